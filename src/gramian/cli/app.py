@@ -8,6 +8,7 @@ from importlib import import_module
 from cyclopts import App, Parameter
 
 import gramian
+from gramian.runtime.options import spelled_as_flags
 
 # What was typed, for a report to say how it can be reproduced.
 command_line: ContextVar[str] = ContextVar("gramian_command_line")
@@ -39,4 +40,5 @@ def run(arguments: Sequence[str]) -> None:
         app.command(getattr(import_module(f"gramian.cli.{name}"), name), sort_key=position)
     command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
     command_line.set(shlex.join(["gramian", *arguments]))
-    command(*bound.args, **bound.kwargs)
+    with spelled_as_flags():
+        command(*bound.args, **bound.kwargs)
