@@ -5,7 +5,8 @@ import polars as pl
 import pytest
 
 from gramian.runtime.errors import InputError
-from gramian.tables import as_table, assembly, bulk, read_chunks, read_table, streams, text
+from gramian.tables import as_table, assembly, read_chunks, read_table
+from gramian.tables.formats import bulk, streams, text
 
 HEADER = "city;x;n;label"
 ROWS = [f"{['Lyon', 'St. Malo', 'Köln'][i % 3]};{i},5;{i % 7};{'ab'[i % 2]}" for i in range(600)]

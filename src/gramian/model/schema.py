@@ -10,11 +10,11 @@ import scipy.sparse
 
 from gramian.runtime.errors import InputError
 from gramian.tables.columns import Expected
-from gramian.tables.kinds import Role
 from gramian.tables.labels import label_key
 from gramian.tables.options import ReadOptions
 from gramian.tables.reader import DEFAULTS, FilePath, as_table, read_chunks, read_table
 from gramian.tables.table import Column, Table
+from gramian.tables.typing.inference import Role
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,13 @@ import numpy as np
 
 from gramian.runtime.errors import InputError
 from gramian.tables import limits
-from gramian.tables.cells import Block, Cells, GrowingCells, Source
+from gramian.tables.cells import CellBatch, Cells, GrowingCells, RawTable
 from gramian.tables.columns import Expected, plan_columns
-from gramian.tables.kinds import Role, Typist
 from gramian.tables.labels import listed, number_text
 from gramian.tables.options import ReadOptions
-from gramian.tables.spelling import find_decimal_mark, is_missing_number
 from gramian.tables.table import Column, Table
+from gramian.tables.typing.inference import Role, Typist
+from gramian.tables.typing.spelling import find_decimal_mark, is_missing_number
 
 # A chunk ends with the block that takes it past this many cells.
 CHUNK_CELLS = 2**19
@@ -23,7 +23,7 @@ _MAY_BE_NUMBERS = ("number", "infer")
 
 
 def typed_tables(
-    source: Source, name: str, options: ReadOptions, expected: Expected | None, *, in_memory: bool
+    source: RawTable, name: str, options: ReadOptions, expected: Expected | None, *, in_memory: bool
 ) -> Iterator[Table]:
     """Yield all of `source` as one table if `in_memory`, or else in chunks."""
     assembler = _Assembler(source, name, options, expected)
@@ -56,7 +56,7 @@ class _Chunk:
         self.sparse: list[Any] = []
         self.n_cells = 0
 
-    def extend(self, block: Block) -> None:
+    def extend(self, block: CellBatch) -> None:
         for column, cells in zip(self.columns, block.columns, strict=True):
             column.extend(cells)
         self.row_numbers.append(block.row_numbers)
@@ -70,7 +70,7 @@ class _Assembler:
     """Holds what the first chunk settles for the others: the columns and the decimal mark."""
 
     def __init__(
-        self, source: Source, name: str, options: ReadOptions, expected: Expected | None
+        self, source: RawTable, name: str, options: ReadOptions, expected: Expected | None
     ) -> None:
         self._source, self._name, self._options, self._expected = source, name, options, expected
         self._decimal = source.decimal or options.decimal
@@ -87,7 +87,7 @@ class _Assembler:
         plan = plan_columns(source, [False] * len(names), options, expected)
         return [at in plan and plan[at][1] not in _MAY_BE_NUMBERS for at in range(len(names))]
 
-    def with_numbers(self, block: Block, keep_spelling: Sequence[bool]) -> Block:
+    def with_numbers(self, block: CellBatch, keep_spelling: Sequence[bool]) -> CellBatch:
         """Parse numbers as soon as the decimal mark is known, to free their words."""
         if (decimal := self._decimal) is None:
             return block

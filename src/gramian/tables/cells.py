@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gramian.tables.labels import is_long_integer, number_text
-from gramian.tables.spelling import WITH_UNIT, looks_numeric, parse_number
+from gramian.tables.typing.spelling import WITH_UNIT, looks_numeric, parse_number
 
 EXACT_INTEGERS = 2**53
 # More distinct words than this can be neither categories nor classes.
@@ -138,7 +138,7 @@ class GrowingCells:
 
 
 @dataclass(frozen=True)
-class Block:
+class CellBatch:
     """Consecutive rows of a file. `sparse` holds LIBSVM features at the file's own indices."""
 
     columns: Sequence[Cells]
@@ -147,7 +147,7 @@ class Block:
 
 
 @dataclass
-class Source:
+class RawTable:
     """An opened file or frame.
 
     Attributes
@@ -169,7 +169,7 @@ class Source:
     format: str
     names: list[str]
     has_header: bool
-    blocks: Callable[[Sequence[bool]], Iterator[Block]]
+    blocks: Callable[[Sequence[bool]], Iterator[CellBatch]]
     decimal: str | None = None
     separator: str | None = None
     unit: str = "row"

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from gramian.runtime.errors import InputError
-from gramian.tables.cells import Source
-from gramian.tables.kinds import Role
+from gramian.tables.cells import RawTable
 from gramian.tables.labels import find_names, listed, match_names, name_key, suggestion
 from gramian.tables.options import ReadOptions
+from gramian.tables.typing.inference import Role
 
 _PERSON_NAME = re.compile(
     r"(patient|subject|participant|respondent|person|donor|animal|student|customer|client|user)"
@@ -106,7 +106,7 @@ class Expected:
 
 
 def plan_columns(
-    source: Source, blank: Sequence[bool], options: ReadOptions, expected: Expected | None
+    source: RawTable, blank: Sequence[bool], options: ReadOptions, expected: Expected | None
 ) -> dict[int, tuple[str, Role]]:
     """Return the name and role of each column to read, by its position in the source.
 

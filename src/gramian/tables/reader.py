@@ -11,14 +11,14 @@ from typing import Any
 
 from gramian.runtime.errors import InputError
 from gramian.tables.assembly import typed_tables
-from gramian.tables.cells import Source
+from gramian.tables.cells import RawTable
 from gramian.tables.columns import Expected
-from gramian.tables.frames import open_frame
-from gramian.tables.libsvm import is_libsvm, open_libsvm
+from gramian.tables.formats.frames import open_frame
+from gramian.tables.formats.libsvm import is_libsvm, open_libsvm
+from gramian.tables.formats.streams import ByteStream, line_pieces
+from gramian.tables.formats.text import open_text
 from gramian.tables.options import ReadOptions
-from gramian.tables.streams import ByteStream, line_pieces
 from gramian.tables.table import Table
-from gramian.tables.text import open_text
 
 FilePath = str | os.PathLike[str]
 
@@ -95,7 +95,7 @@ def _naming(name: str) -> Iterator[None]:
 
 def _open(
     path: FilePath, options: ReadOptions, known: Collection[str], in_memory: bool, stack: ExitStack
-) -> Source:
+) -> RawTable:
     file = None if path == "-" else Path(path)
     if file is not None and file.is_dir():
         return _open_parquet(file, in_memory)
@@ -106,7 +106,7 @@ def _open(
         in_place = file is not None and size and not stream.packing
         source = _open_parquet(file if file and in_place else stream.whole(), in_memory)
     elif stream.start.startswith(_WORKBOOKS):
-        from gramian.tables.workbook import open_workbook
+        from gramian.tables.formats.workbook import open_workbook
 
         source = open_workbook(stream.whole(), options, known)
     else:
@@ -127,7 +127,7 @@ def _open(
     return source
 
 
-def _open_parquet(where: Path | bytes, in_memory: bool) -> Source:
-    from gramian.tables.parquet import open_parquet
+def _open_parquet(where: Path | bytes, in_memory: bool) -> RawTable:
+    from gramian.tables.formats.parquet import open_parquet
 
     return open_parquet(where, in_memory=in_memory)

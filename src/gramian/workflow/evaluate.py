@@ -14,7 +14,7 @@ from gramian.tables import Table
 from gramian.tables.labels import name_key
 from gramian.workflow import cautions, explain
 from gramian.workflow.assess import assess, screening
-from gramian.workflow.prepare import group_codes
+from gramian.workflow.audit import group_codes
 from gramian.workflow.results import Result
 from gramian.workflow.rivals import answers_of, trivial_answers
 from gramian.workflow.rows import FOLDS, Rows

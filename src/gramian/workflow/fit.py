@@ -10,9 +10,9 @@ from gramian.runtime.errors import InputError
 from gramian.tables import ReadOptions, Table, read_table
 from gramian.workflow import cautions, explain
 from gramian.workflow.assess import assess, screening
+from gramian.workflow.audit import audit_columns, likely_group
 from gramian.workflow.cluster import on_scheduler
 from gramian.workflow.linear import fit_linear
-from gramian.workflow.prepare import audit_columns, likely_group
 from gramian.workflow.results import DataSummary, Result
 from gramian.workflow.rivals import answers_of, rivals_of_svm
 from gramian.workflow.rows import Rows, hold_out

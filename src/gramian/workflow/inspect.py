@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from gramian.tables.kinds import FEW_VALUES
 from gramian.tables.options import ReadOptions
 from gramian.tables.reader import FilePath, read_table
 from gramian.tables.table import Column
-from gramian.workflow.prepare import reason_to_leave_out
+from gramian.tables.typing.inference import FEW_VALUES
+from gramian.workflow.audit import reason_to_leave_out
 
 # A longer list of classes is no longer a balance that anyone reads.
 LISTED_CLASSES = 50

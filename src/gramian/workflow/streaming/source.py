@@ -76,7 +76,7 @@ def _cells(path: Path) -> int:
         if not (start.startswith(b"PAR1") and b"\0" in start):
             per_cell = _PACKED_BYTES_PER_CELL if b"\0" in start else _BYTES_PER_CELL
             return path.stat().st_size // per_cell
-    from gramian.tables.parquet import open_parquet
+    from gramian.tables.formats.parquet import open_parquet
 
     try:
         table = open_parquet(path, in_memory=False)

@@ -14,7 +14,7 @@ from gramian.model.target import Target
 from gramian.runtime.errors import InputError
 from gramian.tables import Column, ReadOptions, Table, as_table, label_key
 from gramian.tables.labels import find_names
-from gramian.workflow.prepare import IDENTIFIES, MAX_LEVELS, reason_to_leave_out
+from gramian.workflow.audit import IDENTIFIES, MAX_LEVELS, reason_to_leave_out
 from gramian.workflow.settings import Settings
 from gramian.workflow.streaming.source import Source, stage
 

@@ -11,9 +11,9 @@ from gramian.model.schema import Feature, Schema
 from gramian.runtime.errors import InputError
 from gramian.tables.cells import MAX_LEVELS, spread_sample
 from gramian.tables.columns import is_id_name, is_person_name
-from gramian.tables.kinds import FEW_VALUES
 from gramian.tables.labels import find_names, label_key
 from gramian.tables.table import Column, Table
+from gramian.tables.typing.inference import FEW_VALUES
 from gramian.workflow.leaks import find_leaks
 
 # Each level is a column of the prepared matrix.

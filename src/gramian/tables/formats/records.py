@@ -9,21 +9,21 @@ from typing import Any
 import numpy as np
 
 from gramian.runtime.errors import InputError
-from gramian.tables.cells import Block, Cells
+from gramian.tables.cells import CellBatch, Cells
 from gramian.tables.labels import name_key
-from gramian.tables.layout import Layout
-from gramian.tables.spelling import looks_numeric
+from gramian.tables.sniffing.layout import Layout
+from gramian.tables.typing.spelling import looks_numeric
 
 # How a line of the wrong length, or with one cell filled, shows that it is a comment.
 REMARK = re.compile(r"\s*(#(?![A-Z/0]+[!?]|N/A|\d)|```|//)")
 TOTAL = re.compile(r"\W*((grand )?totals?|sum|mean|average)\W*", re.IGNORECASE)
 
 # A line or row number, and the cells there. A sheet's numbers are floats.
-NumberedRow = tuple[int, list[Any]]
+Record = tuple[int, list[Any]]
 
 
 @dataclass
-class RowSorter:
+class RecordFilter:
     """Turns the rows of one file into blocks, and notes what it skips."""
 
     layout: Layout
@@ -40,10 +40,10 @@ class RowSorter:
         # A header of numbers cannot be told from data when it comes again.
         self._signpost = next((i for i, n in enumerate(names) if n and not looks_numeric(n)), None)
 
-    def block(self, rows: Sequence[NumberedRow], *, last: bool) -> Block:
+    def block(self, rows: Sequence[Record], *, last: bool) -> CellBatch:
         rows = [row for row in rows if any(cell != "" and str(cell).strip() for cell in row[1])]
         headers = self._repeated_headers(rows)
-        kept: list[NumberedRow] = []
+        kept: list[Record] = []
         for index, (number, cells) in enumerate(rows):
             if index in headers:
                 self._note("repeats the header and is skipped", number)
@@ -61,9 +61,9 @@ class RowSorter:
                 )
         columns = zip(*(cells for _, cells in kept), strict=True) if kept else [()] * self._width
         numbers = np.array([number for number, _ in kept], np.int64)
-        return Block([Cells.of(cells) for cells in columns], numbers)
+        return CellBatch([Cells.of(cells) for cells in columns], numbers)
 
-    def _repeated_headers(self, rows: Sequence[NumberedRow]) -> set[int]:
+    def _repeated_headers(self, rows: Sequence[Record]) -> set[int]:
         if (at := self._signpost) is None:
             return set()
         name = self.layout.names[at].casefold()
@@ -107,7 +107,7 @@ class RowSorter:
             more = " Later ones are not listed." if self._noted[what] == 3 else ""
             self.notes.append(f"{self.unit.capitalize()} {number} {what}.{more}")
 
-    def note_titles(self, rows: Sequence[NumberedRow]) -> None:
+    def note_titles(self, rows: Sequence[Record]) -> None:
         """Note the rows above the table, given the rows that its layout was found in."""
         if titles := rows[: self.layout.titles]:
             first, last = titles[0][0], titles[-1][0]
@@ -115,7 +115,7 @@ class RowSorter:
             self.notes.append(f"{self.unit.capitalize()}{span} above the table, skipped.")
 
 
-def _is_total(cells: Sequence[Any], above: Sequence[NumberedRow]) -> bool:
+def _is_total(cells: Sequence[Any], above: Sequence[Record]) -> bool:
     """Whether a last row is labelled as a total, with a label that no other row has."""
     at, label = next((i, str(cell)) for i, cell in enumerate(cells) if str(cell).strip())
     return (

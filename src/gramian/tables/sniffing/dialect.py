@@ -6,10 +6,10 @@ import re
 from collections.abc import Collection, Iterator
 
 from gramian.runtime.errors import InputError
+from gramian.tables.formats.records import Record
 from gramian.tables.labels import name_key
-from gramian.tables.layout import COMMENT, SAMPLE_ROWS, filled, usual_width
-from gramian.tables.rows import NumberedRow
-from gramian.tables.spelling import looks_numeric
+from gramian.tables.sniffing.layout import COMMENT, SAMPLE_ROWS, filled, usual_width
+from gramian.tables.typing.spelling import looks_numeric
 
 # In order of preference. A space stands for any run of spaces and tabs.
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
@@ -28,7 +28,7 @@ def named_separator(text: str) -> str:
     return separator
 
 
-def split_rows(text: str, separator: str, first_line: int) -> Iterator[NumberedRow]:
+def split_rows(text: str, separator: str, first_line: int) -> Iterator[Record]:
     """Yield the line number and the cells of each record in `text`."""
     lines = text.split("\n")[:-1]
     if separator == " ":
@@ -55,7 +55,7 @@ def split_rows(text: str, separator: str, first_line: int) -> Iterator[NumberedR
         ) from None
 
 
-def sample_rows(text: str, separator: str, first_line: int) -> list[NumberedRow]:
+def sample_rows(text: str, separator: str, first_line: int) -> list[Record]:
     """Return the first rows that are not blank."""
     rows = (row for row in split_rows(text, separator, first_line) if filled(row[1]))
     sample = list(itertools.islice(rows, SAMPLE_ROWS))

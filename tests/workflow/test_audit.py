@@ -3,7 +3,7 @@ import pytest
 
 from gramian.runtime.errors import InputError
 from gramian.tables import as_table, read_table
-from gramian.workflow.prepare import audit_columns
+from gramian.workflow.audit import audit_columns
 
 ROWS = 300
 RNG = np.random.default_rng(0)

@@ -10,13 +10,11 @@ from dataclasses import replace
 from typing import Any
 
 from gramian.runtime.errors import InputError
-from gramian.tables.cells import Block, Source
+from gramian.tables.cells import CellBatch, RawTable
+from gramian.tables.formats.records import RecordFilter
 from gramian.tables.labels import is_long_integer
-from gramian.tables.layout import SAMPLE_CELLS, SAMPLE_ROWS, Layout, find_layout, usual_width
 from gramian.tables.options import ReadOptions
-from gramian.tables.rows import RowSorter
-from gramian.tables.spelling import MISSING, find_decimal_mark, plain_number
-from gramian.tables.splitting import (
+from gramian.tables.sniffing.dialect import (
     NO_SEPARATOR,
     SEPARATORS,
     find_separator,
@@ -24,6 +22,14 @@ from gramian.tables.splitting import (
     sample_rows,
     split_rows,
 )
+from gramian.tables.sniffing.layout import (
+    SAMPLE_CELLS,
+    SAMPLE_ROWS,
+    Layout,
+    find_layout,
+    usual_width,
+)
+from gramian.tables.typing.spelling import MISSING, find_decimal_mark, plain_number
 
 # Below this size, importing Polars takes longer than it saves.
 BULK_BYTES = 2**21
@@ -31,7 +37,7 @@ BULK_BYTES = 2**21
 _SEPARATOR_HINT = re.compile(rb'"?sep=(.)"?\1*\r?\n', re.IGNORECASE)
 
 
-def open_text(pieces: Iterator[bytes], options: ReadOptions, known: Collection[str]) -> Source:
+def open_text(pieces: Iterator[bytes], options: ReadOptions, known: Collection[str]) -> RawTable:
     """Open a text table, given pieces of whole lines and the column names a model expects."""
     head, pieces = _split_head(pieces, options.skip or 0)
     first_line = (options.skip or 0) + 1
@@ -54,11 +60,11 @@ def open_text(pieces: Iterator[bytes], options: ReadOptions, known: Collection[s
     body = [row for row in rows[layout.start :] if len(row) == width]
     columns = list(zip(*body[: max(8, SAMPLE_CELLS // width)], strict=True)) or [()] * width
     decimal = options.decimal or find_decimal_mark(columns, separator, final=False)
-    sorter = RowSorter(layout, "line", options.pad_rows)
+    sorter = RecordFilter(layout, "line", options.pad_rows)
     sorter.note_titles(sample)
     above = sample[layout.start - 1][0] if layout.start else 0
 
-    def blocks(keep_spelling: Sequence[bool]) -> Iterator[Block]:
+    def blocks(keep_spelling: Sequence[bool]) -> Iterator[CellBatch]:
         numeric = [
             not keep and all(_is_plain(cell, decimal or ".") for cell in cells)
             for cells, keep in zip(columns, keep_spelling, strict=True)
@@ -66,10 +72,10 @@ def open_text(pieces: Iterator[bytes], options: ReadOptions, known: Collection[s
         markers = (cell for cells in columns for cell in cells if cell and cell in MISSING)
         marker = next(markers, "NA")
 
-        def in_bulk(piece: bytes) -> tuple[Block, int] | None:
+        def in_bulk(piece: bytes) -> tuple[CellBatch, int] | None:
             if len(piece) < BULK_BYTES or piece is head or width == 1:
                 return None
-            from gramian.tables.bulk import split_regular
+            from gramian.tables.formats.bulk import split_regular
 
             return split_regular(piece, layout.names, numeric, separator, decimal, marker)
 
@@ -91,7 +97,7 @@ def open_text(pieces: Iterator[bytes], options: ReadOptions, known: Collection[s
             )
 
     described = _describe(separator, declared is not None)
-    return Source(
+    return RawTable(
         described, layout.names, layout.has_header, blocks, decimal, separator, "line", sorter.notes
     )
 

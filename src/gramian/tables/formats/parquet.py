@@ -11,15 +11,15 @@ import polars as pl
 from gramian.runtime import progress
 from gramian.runtime.errors import InputError
 from gramian.tables import limits
-from gramian.tables.cells import Block, Cells, Source
-from gramian.tables.frames import polars_cells
+from gramian.tables.cells import CellBatch, Cells, RawTable
+from gramian.tables.formats.frames import polars_cells
 from gramian.tables.labels import listed, tidy
 
 BLOCK_CELLS = 2**22
 _COLUMNS_AT_ONCE = 8
 
 
-def open_parquet(where: Path | bytes, *, in_memory: bool) -> Source:
+def open_parquet(where: Path | bytes, *, in_memory: bool) -> RawTable:
     """Open a file, its content, or a folder whose Parquet files have the same columns."""
     with _readable():
         if isinstance(where, bytes):
@@ -37,18 +37,18 @@ def open_parquet(where: Path | bytes, *, in_memory: bool) -> Source:
     if in_memory:
         limits.check_in_memory(n_cells=sum(heights) * len(names))
 
-    def blocks(_: Sequence[bool]) -> Iterator[Block]:
+    def blocks(_: Sequence[bool]) -> Iterator[CellBatch]:
         done, step = 0, max(1000, BLOCK_CELLS // len(names))
         for scan, height in zip(scans, heights, strict=True):
             for start in range(0, height, step):
                 columns = _read_columns(scan.slice(start, step), names)
                 rows = len(columns[0].numbers)
-                yield Block(columns, np.arange(done + 1, done + rows + 1))
+                yield CellBatch(columns, np.arange(done + 1, done + rows + 1))
                 done += rows
                 progress.report("Reading", done, sum(heights))
 
     described = "Parquet" if len(scans) == 1 else f"{len(scans):,} Parquet files"
-    return Source(described, list(map(tidy, names)), True, blocks, rows_hint=sum(heights))
+    return RawTable(described, list(map(tidy, names)), True, blocks, rows_hint=sum(heights))
 
 
 def _read_columns(scan: pl.LazyFrame, names: Sequence[str]) -> list[Cells]:

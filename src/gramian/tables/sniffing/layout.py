@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from gramian.runtime.errors import InputError
 from gramian.tables import limits
 from gramian.tables.labels import label_key, listed, name_key, tidy
-from gramian.tables.spelling import (
+from gramian.tables.typing.spelling import (
     DATE,
     is_missing_number,
     looks_numeric,

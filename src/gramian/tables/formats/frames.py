@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from gramian.runtime.errors import InputError
-from gramian.tables.cells import EXACT_INTEGERS, Block, Cells, Source
+from gramian.tables.cells import EXACT_INTEGERS, CellBatch, Cells, RawTable
 from gramian.tables.labels import tidy
 
 
-def open_frame(data: Any) -> Source:
+def open_frame(data: Any) -> RawTable:
     """Open a data frame, a dict of columns or a 2-D array, importing no library for it."""
     names: Sequence[Any]
     if hasattr(data, "get_columns"):
@@ -27,9 +27,9 @@ def open_frame(data: Any) -> Source:
         names, columns = [""] * array.shape[1], list(map(_array_cells, np.asarray(array).T))
     if len({len(cells.numbers) for cells in columns}) != 1:
         raise InputError("it must have columns, all of one length.")
-    block = Block(columns, np.arange(1, len(columns[0].numbers) + 1))
+    block = CellBatch(columns, np.arange(1, len(columns[0].numbers) + 1))
     names = [tidy(str(name)) for name in names]
-    return Source("data in memory", names, any(names), lambda _: iter([block]))
+    return RawTable("data in memory", names, any(names), lambda _: iter([block]))
 
 
 def polars_cells(series: Any) -> Cells:

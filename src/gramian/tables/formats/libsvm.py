@@ -9,7 +9,7 @@ import numpy as np
 
 from gramian.runtime.errors import InputError
 from gramian.tables import limits
-from gramian.tables.cells import Block, Cells, Source
+from gramian.tables.cells import CellBatch, Cells, RawTable
 
 _LINE = re.compile(rb"\s*([-+.\deE]+[ \t]+)?(qid:\d+[ \t]+)?(\d+:[-+.\w]+(\s+|$))+(#.*)?")
 _LABEL_ALONE = re.compile(rb"\s*[-+.\deE]+\s*")
@@ -24,8 +24,8 @@ def is_libsvm(head: bytes) -> bool:
     return 2 * sum(valid) > len(valid) and b":" in lines[0]
 
 
-def open_libsvm(pieces: Iterator[bytes]) -> Source:
-    def blocks(_: Sequence[bool]) -> Iterator[Block]:
+def open_libsvm(pieces: Iterator[bytes]) -> RawTable:
+    def blocks(_: Sequence[bool]) -> Iterator[CellBatch]:
         first_line = 1
         for piece in pieces:
             lines = piece.split(b"\n")[:-1]
@@ -34,9 +34,9 @@ def open_libsvm(pieces: Iterator[bytes]) -> Source:
             if rows:
                 X, labels = _parse_rows(list(rows.items()))
                 limits.check_columns(X.shape[1], limits.MAX_SPARSE_COLUMNS)
-                yield Block([Cells(labels)], np.array(list(rows)), X)
+                yield CellBatch([Cells(labels)], np.array(list(rows)), X)
 
-    return Source("LIBSVM text", ["label"], True, blocks, ".", unit="line")
+    return RawTable("LIBSVM text", ["label"], True, blocks, ".", unit="line")
 
 
 def _is_row(line: bytes) -> bool:

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gramian.tables.cells import Block, Cells
-from gramian.tables.frames import polars_cells
-from gramian.tables.rows import REMARK, TOTAL
-from gramian.tables.spelling import MISSING
-from gramian.tables.streams import count_bytes
+from gramian.tables.cells import CellBatch, Cells
+from gramian.tables.formats.frames import polars_cells
+from gramian.tables.formats.records import REMARK, TOTAL
+from gramian.tables.formats.streams import count_bytes
+from gramian.tables.typing.spelling import MISSING
 
 # These two search words that are joined by NUL.
 _PADDED_QUOTE = re.compile(r'\0 +"')
@@ -25,7 +25,7 @@ def split_regular(
     separator: str,
     decimal: str | None,
     marker: str,
-) -> tuple[Block, int] | None:
+) -> tuple[CellBatch, int] | None:
     """Split a piece whose every line is a full row of data or empty, and count its lines from 0.
 
     `numeric` marks the columns expected to hold plain numbers or `marker`. Until the `decimal`
@@ -76,7 +76,7 @@ def split_regular(
         or (decimal == "," and b"." in piece and outside_words("."))
     ):
         return None
-    return Block(columns, lines), n_lines
+    return CellBatch(columns, lines), n_lines
 
 
 def _read(

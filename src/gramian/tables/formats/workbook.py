@@ -10,15 +10,15 @@ import fastexcel
 
 from gramian.runtime.errors import InputError
 from gramian.tables import limits
-from gramian.tables.cells import Source
+from gramian.tables.cells import RawTable
+from gramian.tables.formats.records import Record, RecordFilter
 from gramian.tables.labels import find_name, listed, number_text
-from gramian.tables.layout import SAMPLE_ROWS, find_layout
 from gramian.tables.options import ReadOptions
-from gramian.tables.rows import NumberedRow, RowSorter
-from gramian.tables.spelling import plain_number
+from gramian.tables.sniffing.layout import SAMPLE_ROWS, find_layout
+from gramian.tables.typing.spelling import plain_number
 
 
-def open_workbook(content: bytes, options: ReadOptions, known: Collection[str]) -> Source:
+def open_workbook(content: bytes, options: ReadOptions, known: Collection[str]) -> RawTable:
     try:
         if content.startswith(b"PK"):
             unpacked = sum(
@@ -42,11 +42,11 @@ def open_workbook(content: bytes, options: ReadOptions, known: Collection[str]) 
         for _, cells in rows[:SAMPLE_ROWS]
     ]
     layout = find_layout(sample, options.header, known)
-    sorter = RowSorter(layout, "row", options.pad_rows)
+    sorter = RecordFilter(layout, "row", options.pad_rows)
     sorter.note_titles(rows)
     if options.sheet is None and (others := [n for n in book.sheet_names if n != sheet.name]):
         sorter.notes.append(f"Other sheets, which --sheet selects: {listed(others)}.")
-    return Source(
+    return RawTable(
         f"workbook, sheet {sheet.name!r}",
         layout.names,
         layout.has_header,
@@ -71,7 +71,7 @@ def _choose_sheet(book: Any, wanted: str | None) -> Any:
     return _load(book, 0, "string")
 
 
-def _rows(book: Any, sheet: Any) -> list[NumberedRow]:
+def _rows(book: Any, sheet: Any) -> list[Record]:
     """Read a sheet as text and again as numbers, because its text keeps only nine decimals."""
     texts = sheet.to_polars().fill_null("").iter_rows()
     numbers = _load(book, sheet.name, "float").to_polars().iter_rows()

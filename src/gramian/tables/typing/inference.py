@@ -8,10 +8,10 @@ from typing import Literal
 import numpy as np
 
 from gramian.runtime.errors import InputError
-from gramian.tables import spelling
 from gramian.tables.cells import Cells, spread_sample
 from gramian.tables.labels import is_long_integer, label_key, listed, number_text, tidy
 from gramian.tables.table import Column, Kind
+from gramian.tables.typing import spelling
 
 # "verbatim" keeps each cell as it was written; "infer" decides from the cells.
 Role = Kind | Literal["verbatim", "infer"]

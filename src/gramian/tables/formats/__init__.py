@@ -1,0 +1,1 @@
+"""One file for each format, which opens it as a `RawTable` of untyped cells."""
