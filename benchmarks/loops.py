@@ -9,7 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from gramian.kernels import RBF
-from gramian.kernels.gram import Gram
+from gramian.operators.factory import OperatorFactory
 
 ROWS, SOURCES = 8192, 1024
 
@@ -20,7 +20,7 @@ def seconds(action):
 
 def product(X, sources, *, stored):
     """Nanoseconds for each value of `K[:, sources] @ coef`."""
-    gram = Gram(X, 1e9, reused=stored, zero_sum=True)
+    gram = OperatorFactory(X, 1e9, reused=stored, zero_sum=True)
     operator = gram.operator(RBF(1 / X.shape[1]), ROWS, threads=1)
     arguments = np.arange(ROWS), np.arange(sources), np.ones((1, sources)), 1
     return 1e9 * seconds(lambda: operator.multiply(*arguments)) / (ROWS * sources)

@@ -12,7 +12,9 @@ import gramian
 # From the bottom up. Packages on one level do not import each other.
 LEVELS = [
     {"runtime"},
+    {"data"},
     {"kernels"},
+    {"operators"},
     {"svm", "descent"},
     {"search", "tables"},
     {"model"},

@@ -9,8 +9,8 @@ from sklearn.base import clone
 from sklearn.datasets import load_wine
 from sklearn.preprocessing import scale
 
+from gramian.data.duplicates import row_ids
 from gramian.kernels import RBF, Laplacian, Linear, Normalized, Polynomial, Sigmoid, diagnose
-from gramian.kernels.rows import row_ids
 
 KERNELS = {
     "linear": Linear(),

@@ -1,7 +1,6 @@
 """Kernels as objects that combine, and a check of whether one suits the data."""
 
-from gramian.kernels.diagnosis import Diagnosis, diagnose
-from gramian.kernels.objects import (
+from gramian.kernels.algebra import (
     RBF,
     Custom,
     Kernel,
@@ -14,6 +13,7 @@ from gramian.kernels.objects import (
     Sigmoid,
     Sum,
 )
+from gramian.kernels.diagnosis import Diagnosis, diagnose
 
 __all__ = [
     "RBF",

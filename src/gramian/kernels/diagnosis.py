@@ -6,8 +6,9 @@ from typing import Any, Literal
 import numpy as np
 from sklearn.utils import check_array
 
-from gramian.kernels.objects import RBF, Elementary, Kernel, Laplacian, Measure, as_kernel
-from gramian.kernels.rows import Rows, canonical, count, row_hashes, take
+from gramian.data.arrays import Rows, canonical, count, take
+from gramian.data.duplicates import row_hashes
+from gramian.kernels.algebra import RBF, Elementary, Kernel, Laplacian, Metric, as_kernel
 
 Verdict = Literal["healthy", "diagonal", "constant", "indefinite"]
 
@@ -84,8 +85,8 @@ def diagnose(X: Any, kernel: Any = None) -> Diagnosis:
 def typical_gamma(X: Rows, kernel: Elementary) -> float:
     """One over the median size of what gamma multiplies: the rows' distances or products."""
     sample = X[_spread_out(np.unique(row_hashes(X), return_index=True)[1], _SAMPLED_ROWS)]
-    measures = Measure(kernel.formula)(sample)
-    sizes = measures[measures > 0] if isinstance(kernel, RBF | Laplacian) else measures.diagonal()
+    metrics = Metric(kernel.formula)(sample)
+    sizes = metrics[metrics > 0] if isinstance(kernel, RBF | Laplacian) else metrics.diagonal()
     return float(1 / np.median(sizes[sizes > 0])) if sizes.any() else 1.0
 
 

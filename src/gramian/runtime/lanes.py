@@ -15,7 +15,7 @@ from numba import config, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from gramian.runtime.jit import intrinsic
+from gramian.runtime.jit import intrinsic, jit
 from gramian.runtime.raw import address
 
 
@@ -41,6 +41,14 @@ def empty_aligned(count: int, dtype: Any) -> np.ndarray:
     """An array that starts on a cache line. NumPy asks for huge pages where Numba does not."""
     space = np.empty(count + 16, dtype)
     skip = -space.__array_interface__["data"][0] % 64 // space.itemsize
+    return space[skip : skip + count]
+
+
+@jit
+def aligned(count: int, like: np.ndarray) -> np.ndarray:
+    """Scratch space that starts on a cache line; a load that spans two costs double."""
+    space = np.empty(count + 16, like.dtype)
+    skip = (-np.int64(space.ctypes.data) & 63) // space.itemsize
     return space[skip : skip + count]
 
 

@@ -8,8 +8,8 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 from sklearn.utils import check_random_state
 
-from gramian.kernels.copies import copies_are_natural, deal
-from gramian.kernels.rows import canonical, count, row_ids
+from gramian.data.arrays import canonical, count
+from gramian.data.duplicates import copies_are_natural, deal, row_ids
 from gramian.runtime.errors import InputError
 
 Rule = Literal["copies", "plain", "groups"]

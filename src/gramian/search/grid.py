@@ -9,10 +9,10 @@ import scipy.sparse as sp
 from sklearn.base import clone, is_regressor
 from sklearn.model_selection import ParameterGrid
 
+from gramian.data.arrays import canonical, count, take
 from gramian.kernels import RBF, Laplacian, Linear
+from gramian.kernels.algebra import Elementary
 from gramian.kernels.diagnosis import typical_gamma
-from gramian.kernels.objects import Elementary
-from gramian.kernels.rows import canonical, count, take
 from gramian.search.job import Job, final_svm, has_earlier_steps, searchable
 from gramian.search.runner import configured
 

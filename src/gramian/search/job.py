@@ -12,8 +12,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from gramian.kernels.gram import WORTH_STORING, Gram, matrix_bytes
-from gramian.kernels.rows import count, take
+from gramian.data.arrays import count, take
+from gramian.operators.factory import WORTH_STORING, OperatorFactory, matrix_bytes
 from gramian.search.scoring import Scoring
 from gramian.svm.base import BaseSVM
 from gramian.svm.trained import Data
@@ -114,7 +114,7 @@ class Fold(NamedTuple):
     """One split as the SVM sees it. Held-out rows are in `data`, with a weight of 0."""
 
     data: Data
-    gram: Gram
+    gram: OperatorFactory
     train: np.ndarray  # positions in `data.X`
     test: np.ndarray
     reader: BaseSVM  # holds the number and names of the features
@@ -155,7 +155,9 @@ class Stage:
                 self._folds[index] = self._prepare(*self.job.splits[index])
             return self._folds[index]
 
-    def _read(self, X: Any, y: Any, weights: Any, megabytes: float) -> tuple[Any, Data, Gram]:
+    def _read(
+        self, X: Any, y: Any, weights: Any, megabytes: float
+    ) -> tuple[Any, Data, OperatorFactory]:
         reader = self.svm._twin()
         data = reader._read(X, y, weights, keep_all=True)
         return reader, data, reader._gram(data, megabytes, reused=True)

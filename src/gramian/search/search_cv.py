@@ -14,7 +14,7 @@ from sklearn.utils import get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from gramian.kernels.rows import count
+from gramian.data.arrays import count
 from gramian.runtime import progress
 from gramian.runtime.checks import check_choice, check_number
 from gramian.runtime.threads import OutOfTime, thread_count

@@ -15,13 +15,13 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from gramian.data.arrays import count, dense, take
 from gramian.kernels import RBF, Custom, Kernel, Laplacian, Linear, Polynomial, Sigmoid
+from gramian.kernels.algebra import as_kernel
 from gramian.kernels.diagnosis import flaw_in
-from gramian.kernels.expansion import Expansion
-from gramian.kernels.gram import AnyKernel, Gram
-from gramian.kernels.objects import as_kernel
-from gramian.kernels.operators import Operator
-from gramian.kernels.rows import count, dense, take
+from gramian.operators.base import Operator
+from gramian.operators.expansion import Expansion
+from gramian.operators.factory import AnyKernel, OperatorFactory
 from gramian.runtime import progress
 from gramian.runtime.checks import check_choice, check_number
 from gramian.runtime.threads import thread_count, tracked_map
@@ -152,10 +152,12 @@ class BaseSVM(BaseEstimator, ABC):
     def _reuses_kernel(self, data: Data) -> bool:
         return False
 
-    def _gram(self, data: Data, megabytes: float, reused: bool) -> Gram:
-        return Gram(data.samples.X, megabytes * _MEGABYTE, reused=reused, zero_sum=self._zero_sum)
+    def _gram(self, data: Data, megabytes: float, reused: bool) -> OperatorFactory:
+        return OperatorFactory(
+            data.samples.X, megabytes * _MEGABYTE, reused=reused, zero_sum=self._zero_sum
+        )
 
-    def _set_up(self, data: Data, gram: Gram, threads: int) -> Setup:
+    def _set_up(self, data: Data, gram: OperatorFactory, threads: int) -> Setup:
         weight = data.samples.weigh(data.weights)
         kernel = self._resolved_kernel(data.samples, weight)
         division = self._divide(data.samples, weight)

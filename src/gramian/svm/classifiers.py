@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 
-from gramian.kernels.operators import Operator
+from gramian.operators.base import Operator
 from gramian.runtime import progress
 from gramian.runtime.checks import check_choice
 from gramian.runtime.threads import tracked_map

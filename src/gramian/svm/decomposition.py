@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from gramian.kernels.lines import Block
-from gramian.kernels.operators import Operator
+from gramian.operators.base import Operator
+from gramian.operators.cpu.lazy_block import LazyBlock
 from gramian.runtime.jit import jit
 from gramian.runtime.progress import report
 from gramian.runtime.scratch import scratch
@@ -171,7 +171,7 @@ class Decomposition:
 
     def _solve_block(self, K: np.ndarray, v: Variables, limits: np.ndarray, goal: float) -> None:
         n = len(v.rows)
-        block = Block.filled(K, v.rows)
+        block = LazyBlock.filled(K, v.rows)
         first_step = self.steps
         step_cost = 70 + K.itemsize * n / 32
         known, near, budget = v.coef.copy(), np.empty(n, np.bool_), 2 * n + 500

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gramian.kernels.operators import Operator
+from gramian.operators.base import Operator
 from gramian.svm.decomposition import noise
 from gramian.svm.problem import NO_MARGIN, SOLVED, Problems, Settings, State
 from gramian.svm.solver import solve

@@ -8,10 +8,9 @@ import math
 
 import numpy as np
 
-from gramian.kernels.lines import Block
-from gramian.kernels.tiles import aligned
+from gramian.operators.cpu.lazy_block import LazyBlock
 from gramian.runtime.jit import jit
-from gramian.runtime.lanes import empty_aligned, load, padded, store, width
+from gramian.runtime.lanes import aligned, empty_aligned, load, padded, store, width
 from gramian.runtime.raw import item, tail
 from gramian.svm.problem import Variables
 from gramian.svm.selection import is_free, positions, rise_gain
@@ -25,7 +24,7 @@ def cost(free: int) -> float:
     return 3e4 + free * free * (6 + free / 100)
 
 
-def step(block: Block, v: Variables, known: np.ndarray) -> None:
+def step(block: LazyBlock, v: Variables, known: np.ndarray) -> None:
     """Improve `v`, whose slopes are up to date. Does nothing where K is indefinite."""
     K = block.values
     free = _free_positions(v)

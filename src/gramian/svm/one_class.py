@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from gramian.kernels.operators import Operator
+from gramian.operators.base import Operator
 from gramian.svm import formulations
 from gramian.svm.base import BaseSVM
 from gramian.svm.formulations import Batch, Machines

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from gramian.kernels.expansion import Group
+from gramian.operators.expansion import CoefGroup
 from gramian.runtime.jit import jit
 from gramian.svm.formulations import Batch
 
@@ -53,13 +53,13 @@ def machines_of_class(classes: int) -> np.ndarray:
     return machines
 
 
-def groups_of(dual_coef: np.ndarray, counts: np.ndarray) -> list[Group]:
+def groups_of(dual_coef: np.ndarray, counts: np.ndarray) -> list[CoefGroup]:
     """Which coefficients feed which machine, given the vectors' count in each class."""
     if len(dual_coef) == 1:
-        return [Group(slice(None), dual_coef, np.zeros(1, np.int64))]
+        return [CoefGroup(slice(None), dual_coef, np.zeros(1, np.int64))]
     spans = [slice(*ends) for ends in pairwise([0, *np.cumsum(counts).tolist()])]
     outputs = machines_of_class(len(counts))
-    return [Group(span, dual_coef[:, span], o) for span, o in zip(spans, outputs, strict=True)]
+    return [CoefGroup(span, dual_coef[:, span], o) for span, o in zip(spans, outputs, strict=True)]
 
 
 def class_scores(outputs: np.ndarray, classes: int) -> np.ndarray:

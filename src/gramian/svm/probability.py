@@ -12,8 +12,7 @@ import numpy as np
 from scipy.special import expit
 from sklearn.utils import check_random_state
 
-from gramian.kernels.copies import copies_are_natural, deal
-from gramian.kernels.rows import row_ids
+from gramian.data.duplicates import copies_are_natural, deal, row_ids
 from gramian.runtime.jit import jit
 from gramian.svm.formulations import Batch
 from gramian.svm.pairs import pairs

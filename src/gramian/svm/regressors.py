@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from gramian.kernels.operators import Operator
+from gramian.operators.base import Operator
 from gramian.svm import formulations, inputs
 from gramian.svm.base import BaseSVM
 from gramian.svm.formulations import Batch, Machines

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gramian.kernels.rows import canonical, row_hashes
+from gramian.data.arrays import canonical
+from gramian.data.duplicates import row_hashes
 from gramian.runtime.threads import in_pieces
 
 

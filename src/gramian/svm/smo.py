@@ -6,10 +6,9 @@ second order information for training support vector machines" (2005).
 
 import numpy as np
 
-from gramian.kernels.lines import Block, line_of
-from gramian.kernels.tiles import aligned
+from gramian.operators.cpu.lazy_block import LazyBlock, row_offset
 from gramian.runtime.jit import jit
-from gramian.runtime.lanes import largest, load, maximum, repeat, store, tag, tagged, width
+from gramian.runtime.lanes import aligned, largest, load, maximum, repeat, store, tag, tagged, width
 from gramian.runtime.raw import borrowed, item
 from gramian.svm.problem import Variables
 from gramian.svm.selection import fall_cost, middle, rise_gain
@@ -28,7 +27,7 @@ def reach(coef: float, lower: float, upper: float, epsilon: float) -> tuple[floa
 
 @jit
 def improve(
-    block: Block,
+    block: LazyBlock,
     v: Variables,
     known: np.ndarray,
     limits: np.ndarray,
@@ -66,7 +65,7 @@ def improve(
 
     groups = 1 if split == n else 2
     group, settled, steps = 0, 0, 0
-    line_i = line_j = line_of(block, np.int64(0))
+    line_i = line_j = row_offset(block, np.int64(0))
     step = 0.0
     floors = np.empty(2)
     floors[0] = floors[1] = -1.0
@@ -80,7 +79,7 @@ def improve(
             store(slope, at, value)
             best = maximum(tagged(value - base + load(rise, offset + at, K), at), best)
         i = tag(largest(best))
-        gain, line_i = item(slope, i) + item(rise, offset + i), line_of(block, i)
+        gain, line_i = item(slope, i) + item(rise, offset + i), row_offset(block, i)
 
         # Find the partner whose fall improves the objective most. Costs are rounded just as the
         # gain was, so that a variable can never seem to be its own partner.
@@ -98,7 +97,7 @@ def improve(
             if settled == groups:
                 break
         else:
-            floors[group], line_j = gain - 2 * gap, line_of(block, j)
+            floors[group], line_j = gain - 2 * gap, row_offset(block, j)
             bend_j = (
                 np.float64(item(half_diagonal, i)) + item(half_diagonal, j) - item(K, line_i + j)
             )
@@ -119,7 +118,7 @@ def improve(
 
 
 @jit
-def catch_up(block: Block, v: Variables, known: np.ndarray) -> None:
+def catch_up(block: LazyBlock, v: Variables, known: np.ndarray) -> None:
     """Bring the slopes, which belong to the coefficients `known`, up to date; then `known`."""
     block = borrowed(block)
     K, slope = block.values, v.slope
@@ -127,6 +126,6 @@ def catch_up(block: Block, v: Variables, known: np.ndarray) -> None:
         step = v.coef[moved] - known[moved]
         known[moved] = v.coef[moved]
         if step != 0:
-            line = line_of(block, moved)
+            line = row_offset(block, moved)
             for t in range(len(known)):
                 slope[np.uint64(t)] -= step * item(K, line + t)

@@ -6,8 +6,8 @@ this causes, and checks in float64 whenever that error could matter beside the t
 
 import numpy as np
 
-from gramian.kernels.lines import Source, empty_block
-from gramian.kernels.operators import Operator
+from gramian.operators.base import Operator
+from gramian.operators.cpu.lazy_block import RowSource, empty_block
 from gramian.runtime.jit import jit
 from gramian.runtime.raw import borrowed
 from gramian.runtime.scratch import scratch
@@ -39,7 +39,7 @@ def solve(operator: Operator, problems: Problems, state: State, settings: Settin
     sizes = problems.edges[1:] - problems.edges[:-1]
     whole = min(_LARGEST_WHOLE, settings.largest_block(operator.dtype))
     small = np.flatnonzero((state.status == UNFINISHED) & (sizes <= whole))
-    if len(small) and (source := operator.source(int(sizes[small].max()))):
+    if len(small) and (source := operator.row_source(int(sizes[small].max()))):
         with scratch(operator.dtype) as space:
             limit = int(settings.max_iter)
             _sweep(source, operator.diagonal, space, small, problems, state, tolerances, limit)
@@ -50,7 +50,7 @@ def solve(operator: Operator, problems: Problems, state: State, settings: Settin
 
 @jit
 def _sweep(
-    source: Source,
+    source: RowSource,
     diagonal: np.ndarray,
     space: np.ndarray,
     chosen: np.ndarray,

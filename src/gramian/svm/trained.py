@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gramian.kernels.gram import AnyKernel
-from gramian.kernels.operators import Operator
+from gramian.operators.base import Operator
+from gramian.operators.factory import AnyKernel
 from gramian.svm.decomposition import noise
 from gramian.svm.formulations import Batch, Machines
 from gramian.svm.pairs import groups_of

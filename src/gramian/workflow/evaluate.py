@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from gramian.kernels.rows import row_ids
+from gramian.data.duplicates import row_ids
 from gramian.model.model import Model
 from gramian.runtime.errors import InputError
 from gramian.search.folds import assign_folds

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gramian.kernels.rows import row_hashes
+from gramian.data.duplicates import row_hashes
 from gramian.tables import Table, label_key
 from gramian.workflow.rows import FOLDS
 

@@ -9,9 +9,18 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from gramian.kernels import values
-from gramian.kernels.rows import Rows, canonical, count, dense, take
-from gramian.kernels.tiles import DECAY, DOT, IDENTITY, MANHATTAN, POWER, SQUARED, TANH, Formula
+from gramian.data.arrays import Rows, canonical, count, dense, take
+from gramian.kernels.compiled import matrices
+from gramian.kernels.compiled.tiles import (
+    DECAY,
+    DOT,
+    IDENTITY,
+    MANHATTAN,
+    POWER,
+    SQUARED,
+    TANH,
+    Formula,
+)
 from gramian.runtime.checks import check_number
 
 
@@ -84,18 +93,18 @@ class Elementary(Kernel):
         B = A if B is None else _numeric_rows(B)
         if A.shape[1] != B.shape[1]:
             raise ValueError(f"A has {A.shape[1]} columns, but B has {B.shape[1]}.")
-        return values.matrix(self.formula, A, B)
+        return matrices.matrix(self.formula, A, B)
 
     def diagonal(self, A: Any) -> np.ndarray:
-        return values.diagonal(self.formula, _numeric_rows(A))
+        return matrices.diagonal(self.formula, _numeric_rows(A))
 
     def _formula(
-        self, measure: int, shape: int, gamma: float, coef0: float = 0, degree: int = 1
+        self, metric: int, profile: int, gamma: float, coef0: float = 0, degree: int = 1
     ) -> Formula:
         check_number(self, "gamma", gamma, at_least=0)
         check_number(self, "coef0", coef0)
         check_number(self, "degree", degree, kind=Integral, at_least=0)
-        return Formula(measure, shape, float(gamma), float(coef0), int(degree))
+        return Formula(metric, profile, float(gamma), float(coef0), int(degree))
 
 
 def _numeric_rows(A: Any) -> Rows:
@@ -161,14 +170,14 @@ class Sigmoid(Elementary):
 
 
 @dataclass(repr=False)
-class Measure(Elementary):
+class Metric(Elementary):
     """The distances or products that another kernel's shape is applied to."""
 
     of: Formula
 
     @property
     def formula(self) -> Formula:
-        return self.of._replace(shape=IDENTITY)
+        return self.of._replace(profile=IDENTITY)
 
 
 @dataclass(repr=False)

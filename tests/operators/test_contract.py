@@ -5,9 +5,9 @@ import pytest
 import scipy.sparse as sp
 from oracles import kernel_matrix
 
+from gramian.data.arrays import canonical
 from gramian.kernels import RBF, Custom, Laplacian, Linear, Polynomial
-from gramian.kernels.gram import Gram
-from gramian.kernels.rows import canonical
+from gramian.operators.factory import OperatorFactory
 
 N = 1601
 RANDOM = np.random.default_rng(0)
@@ -19,40 +19,42 @@ OWN = Custom(lambda A, B: kernel_matrix("rbf", A, B, 0.2))
 
 # rows, kernel, its oracle, memory, reused, the operator that should be chosen
 CASES = [
-    (NARROW, RBF(0.2), ("rbf", 0.2), 1e9, True, "Computed"),
-    (NARROW + 3000, Laplacian(0.2), ("laplacian", 0.2), 1e9, False, "Computed"),
-    (NARROW, Polynomial(3, 0.2, 1), ("poly", 0.2, 1), 1e9, False, "Computed"),
-    (NARROW, RBF(60), ("rbf", 60), 1e9, False, "Neighbours"),
-    (NARROW, Linear(), ("linear",), 1e9, True, "ComputedLinear"),
-    (WIDE, RBF(0.01), ("rbf", 0.01), 1e9, True, "Stored"),
-    (WIDE, RBF(0.01), ("rbf", 0.01), 1e6, True, "Computed"),
-    (WIDE, RBF(0.25), ("rbf", 0.25), 1e9, True, "Neighbours"),
-    (SPARSE, RBF(0.3), ("rbf", 0.3), 1e9, False, "Computed"),
-    (SPARSE, Laplacian(0.3), ("laplacian", 0.3), 1e9, False, "Computed"),
-    (TEXT, Linear(), ("linear",), 1e9, False, "ComputedLinear"),
-    (TEXT, Linear(), ("linear",), 1e9, True, "Stored"),
-    (TEXT, RBF(0.3), ("rbf", 0.3), 1e9, True, "Stored"),
-    (TEXT, RBF(0.3), ("rbf", 0.3), 1e9, False, "Remembered"),
-    (NARROW, OWN, ("rbf", 0.2), 1e9, True, "Stored"),
-    (NARROW, OWN, ("rbf", 0.2), 1e9, False, "Remembered"),
-    (NARROW, OWN, ("rbf", 0.2), 3e5, True, "Remembered"),
+    (NARROW, RBF(0.2), ("rbf", 0.2), 1e9, True, "ComputedOperator"),
+    (NARROW + 3000, Laplacian(0.2), ("laplacian", 0.2), 1e9, False, "ComputedOperator"),
+    (NARROW, Polynomial(3, 0.2, 1), ("poly", 0.2, 1), 1e9, False, "ComputedOperator"),
+    (NARROW, RBF(60), ("rbf", 60), 1e9, False, "NeighbourOperator"),
+    (NARROW, Linear(), ("linear",), 1e9, True, "LinearOperator"),
+    (WIDE, RBF(0.01), ("rbf", 0.01), 1e9, True, "StoredOperator"),
+    (WIDE, RBF(0.01), ("rbf", 0.01), 1e6, True, "ComputedOperator"),
+    (WIDE, RBF(0.25), ("rbf", 0.25), 1e9, True, "NeighbourOperator"),
+    (SPARSE, RBF(0.3), ("rbf", 0.3), 1e9, False, "ComputedOperator"),
+    (SPARSE, Laplacian(0.3), ("laplacian", 0.3), 1e9, False, "ComputedOperator"),
+    (TEXT, Linear(), ("linear",), 1e9, False, "LinearOperator"),
+    (TEXT, Linear(), ("linear",), 1e9, True, "StoredOperator"),
+    (TEXT, RBF(0.3), ("rbf", 0.3), 1e9, True, "StoredOperator"),
+    (TEXT, RBF(0.3), ("rbf", 0.3), 1e9, False, "CachedOperator"),
+    (NARROW, OWN, ("rbf", 0.2), 1e9, True, "StoredOperator"),
+    (NARROW, OWN, ("rbf", 0.2), 1e9, False, "CachedOperator"),
+    (NARROW, OWN, ("rbf", 0.2), 3e5, True, "CachedOperator"),
     (
         NARROW,
         2 * (RBF(0.2) + 0.1 * Linear()),
         2 * GAUSSIAN + 0.2 * NARROW @ NARROW.T,
         1e9,
         False,
-        "Summed",
+        "SumOperator",
     ),
-    (NARROW, RBF(0.2) + 3 * RBF(0.2), 4 * GAUSSIAN, 1e9, False, "Summed"),
-    (GAUSSIAN, "precomputed", GAUSSIAN, 0, False, "Stored"),
+    (NARROW, RBF(0.2) + 3 * RBF(0.2), 4 * GAUSSIAN, 1e9, False, "SumOperator"),
+    (GAUSSIAN, "precomputed", GAUSSIAN, 0, False, "StoredOperator"),
 ]
 
 
 @pytest.mark.parametrize(("X", "kernel", "oracle", "memory", "reused", "chosen"), CASES)
 def test_blocks_and_products(X, kernel, oracle, memory, reused, chosen):
     K = kernel_matrix(oracle[0], X, X, *oracle[1:]) if isinstance(oracle, tuple) else oracle
-    first = Gram(canonical(X), memory, reused=reused, zero_sum=False).operator(kernel, N, 2)
+    first = OperatorFactory(canonical(X), memory, reused=reused, zero_sum=False).operator(
+        kernel, N, 2
+    )
     assert type(first).__name__ == chosen
     random = np.random.default_rng(1)
     selections = np.arange(N), np.arange(N - 70, N), np.array([3]), random.integers(N, size=333)

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from gramian.kernels.operators import Operator
+from gramian.operators.base import Operator
 from gramian.runtime.jit import jit
 from gramian.runtime.lanes import above, empty_aligned, load, lowest_bit, padded, width
 from gramian.runtime.raw import item
@@ -21,7 +21,7 @@ _BYTES_PER_VALUE = 32  # while the matrix is being built
 _STRIP, _TILE = 256, 512
 
 
-class Neighbours(Operator):
+class NeighbourOperator(Operator):
     dtype = np.float32
     cost = 4
 

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from gramian.kernels.objects import Kernel
-from gramian.kernels.operators import Operator, Stored, lines_of, rounding_of
-from gramian.kernels.rows import Rows, count, take
+from gramian.data.arrays import Rows, count, take
+from gramian.kernels.algebra import Kernel
+from gramian.operators.base import Operator, StoredOperator, rounding_of, rows_of
 from gramian.runtime.lanes import padded
 from gramian.runtime.threads import checkpoint, parallel_map
 
@@ -16,7 +16,7 @@ _TILE_ROWS = 256
 _FLOAT32_RANGE = 1e-20, 1e20
 
 
-class Called(Operator):
+class CallableOperator(Operator):
     """Calls the kernel a tile at a time. A user's function is never called from two threads."""
 
     dtype = np.float64
@@ -75,7 +75,7 @@ class Called(Operator):
         parallel_map(work, _slices(len(rows), _TILE_ROWS), self._threads(threads))
 
     def fill(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray, stride: int) -> None:
-        lines = lines_of(out, len(rows), len(columns), stride)
+        lines = rows_of(out, len(rows), len(columns), stride)
         if rows is columns:
             self.write_symmetric(rows, lines, 1)
         else:
@@ -98,10 +98,10 @@ class Called(Operator):
         return threads if self.kernel.built_in else 1
 
 
-class Remembered(Stored):
-    """Keeps each row of a `Called` kernel that is asked for, in float32, until memory is full."""
+class CachedOperator(StoredOperator):
+    """Keeps each row that is asked for, in float32, until memory is full."""
 
-    def __init__(self, called: Called, memory: float) -> None:
+    def __init__(self, called: CallableOperator, memory: float) -> None:
         self.called, size = called, called.size
         self._rows = np.empty((max(0, min(size, int(memory / (4 * size)))), size), np.float32)
         super().__init__(self._rows, called)
@@ -120,7 +120,7 @@ class Remembered(Stored):
         super().fill(np.where(kept, rows, rows[kept.argmax()]), columns, out, stride)
         missing = np.empty((len(rows) - kept.sum(), len(columns)), self.dtype)
         self.called.write(rows[~kept], columns, missing, 1)
-        lines_of(out, len(rows), len(columns), stride)[~kept] = missing
+        rows_of(out, len(rows), len(columns), stride)[~kept] = missing
 
     def multiply(
         self, targets: np.ndarray, sources: np.ndarray, coef: np.ndarray, threads: int

@@ -1,4 +1,4 @@
-"""Compiled reads from a stored symmetric matrix of measures or kernel values.
+"""Compiled reads from a stored symmetric matrix of metrics or kernel values.
 
 `slots[row]` says where in the matrix a row is kept. The formula's shape is applied on the way
 out, so one matrix of distances serves every gamma.
@@ -6,9 +6,9 @@ out, so one matrix of distances serves every gamma.
 
 import numpy as np
 
-from gramian.kernels.tiles import Formula, aligned, apply_shape, shape_of
+from gramian.kernels.compiled.tiles import Formula, apply_profile, profile_of
 from gramian.runtime.jit import jit
-from gramian.runtime.lanes import load, repeat, store, total, widen, width
+from gramian.runtime.lanes import aligned, load, repeat, store, total, widen, width
 from gramian.runtime.raw import borrowed, item, prefetch, tail
 
 _STRIP = 1024
@@ -27,7 +27,7 @@ def _pick(
 
 
 @jit(inline=True)
-def read_line(
+def read_row(
     matrix: np.ndarray,
     slots: np.ndarray,
     formula: Formula,
@@ -38,7 +38,7 @@ def read_line(
 ) -> None:
     """Write K[row, columns], padded to whole lanes."""
     _pick(matrix, slots[row] * matrix.shape[1], slots[upcoming] * matrix.shape[1], columns, out)
-    apply_shape(formula, out, len(columns))
+    apply_profile(formula, out, len(columns))
 
 
 @jit
@@ -55,7 +55,7 @@ def fill(
     matrix, slots, columns = borrowed(matrix), borrowed(slots), borrowed(columns)
     for r in range(len(rows)):
         upcoming = rows[min(r + 1, len(rows) - 1)]
-        read_line(matrix, slots, formula, rows[r], upcoming, columns, tail(out, r * stride))
+        read_row(matrix, slots, formula, rows[r], upcoming, columns, tail(out, r * stride))
 
 
 @jit
@@ -95,12 +95,12 @@ def multiply(
                 _pick(matrix, start, upcoming, some, line)
             for at in range(0, length, lanes):
                 if whole:
-                    measures = load(matrix, start + begin + at, line)
+                    metrics = load(matrix, start + begin + at, line)
                     for ahead in range(0, lanes, 64 // matrix.itemsize):
                         prefetch(matrix, upcoming + begin + at + ahead)
                 else:
-                    measures = load(line, at, line)
-                values = widen(shape_of(formula, measures))
+                    metrics = load(line, at, line)
+                values = widen(profile_of(formula, metrics))
                 for r in range(len(coef)):
                     weight = item(coef, r * len(sources) + s)
                     store(
@@ -125,7 +125,7 @@ def multiply_rows(
     for t in range(len(targets)):
         start, result = slots[targets[t]] * len(coef), widen(repeat(matrix, 0))
         for at in range(0, len(coef), width(matrix)):
-            values = widen(shape_of(formula, load(matrix, start + at, matrix)))
+            values = widen(profile_of(formula, load(matrix, start + at, matrix)))
             result = result + values * load(coef, at, matrix)
         out[t, 0] = total(result)
 

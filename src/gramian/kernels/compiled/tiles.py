@@ -1,6 +1,6 @@
 """Compiled kernel values, a cache-sized tile at a time.
 
-Every built-in kernel is a *shape* applied to a *measure* of two rows. The rows on one side, the
+Every built-in kernel is a *shape* applied to a *metric* of two rows. The rows on one side, the
 sources, are packed into panels with one source per SIMD lane; each row on the other side, a
 target, is broadcast against them. Every value is summed in feature order, so it does not depend
 on how the work is cut into tiles, batches or threads.
@@ -13,6 +13,7 @@ import numpy as np
 
 from gramian.runtime.jit import jit
 from gramian.runtime.lanes import (
+    aligned,
     copysign,
     exp2,
     load,
@@ -37,8 +38,8 @@ _TILE_SOURCES = 256
 class Formula(NamedTuple):
     """A built-in kernel, as compiled code sees it."""
 
-    measure: int
-    shape: int
+    metric: int
+    profile: int
     gamma: float = 1.0
     coef0: float = 0.0
     degree: int = 1
@@ -56,14 +57,6 @@ class Points(NamedTuple):
     starts: np.ndarray
     norms: np.ndarray
     features: int
-
-
-@jit
-def aligned(count: int, like: np.ndarray) -> np.ndarray:
-    """Scratch space that starts on a cache line; a load that spans two costs double."""
-    space = np.empty(count + 16, like.dtype)
-    skip = (-np.int64(space.ctypes.data) & 63) // space.itemsize
-    return space[skip : skip + count]
 
 
 def pad(coef: np.ndarray, dtype: Any) -> np.ndarray:
@@ -97,18 +90,18 @@ def pack(points: Points, sources: np.ndarray) -> np.ndarray:
 
 
 @jit(inline=True)
-def _add_term(measure: int, so_far: Any, target: Any, sources: Any) -> Any:
-    if measure == DOT:
+def _add_term(metric: int, so_far: Any, target: Any, sources: Any) -> Any:
+    if metric == DOT:
         return so_far + sources * target
     difference = sources - target
-    if measure == SQUARED:
+    if metric == SQUARED:
         return so_far + difference * difference
     return so_far + copysign(difference, 1)
 
 
 @jit(inline=True)
-def _measure_dense(
-    measure: int,
+def _metric_dense(
+    metric: int,
     values: np.ndarray,
     features: int,
     targets: np.ndarray,
@@ -124,10 +117,10 @@ def _measure_dense(
         sum0 = sum1 = sum2 = sum3 = repeat(values, 0)
         for k in range(features):
             sources = load(panel, k * lanes, values)
-            sum0 = _add_term(measure, sum0, item(values, row0 + k), sources)
-            sum1 = _add_term(measure, sum1, item(values, row1 + k), sources)
-            sum2 = _add_term(measure, sum2, item(values, row2 + k), sources)
-            sum3 = _add_term(measure, sum3, item(values, row3 + k), sources)
+            sum0 = _add_term(metric, sum0, item(values, row0 + k), sources)
+            sum1 = _add_term(metric, sum1, item(values, row1 + k), sources)
+            sum2 = _add_term(metric, sum2, item(values, row2 + k), sources)
+            sum3 = _add_term(metric, sum3, item(values, row3 + k), sources)
         store(out, t * stride, sum0)
         store(out, (t + 1) * stride, sum1)
         store(out, (t + 2) * stride, sum2)
@@ -136,14 +129,14 @@ def _measure_dense(
         row0, sum0 = item(targets, t) * features, repeat(values, 0)
         for k in range(features):
             sources = load(panel, k * lanes, values)
-            sum0 = _add_term(measure, sum0, item(values, row0 + k), sources)
+            sum0 = _add_term(metric, sum0, item(values, row0 + k), sources)
         store(out, t * stride, sum0)
 
 
 @jit(inline=True)
-def _measure_panel(
+def _metric_panel(
     points: Points,
-    measure: int,
+    metric: int,
     targets: np.ndarray,
     panel: np.ndarray,
     out: np.ndarray,
@@ -156,27 +149,27 @@ def _measure_panel(
             row, result = item(targets, t), repeat(values, 0)
             for k in range(item(starts, row), item(starts, row + 1)):
                 sources = load(panel, item(columns, k) * lanes, values)
-                if measure == MANHATTAN:  # swap this feature's share of the source's norm
-                    result = _add_term(measure, result, item(values, k), sources)
+                if metric == MANHATTAN:  # swap this feature's share of the source's norm
+                    result = _add_term(metric, result, item(values, k), sources)
                     result = result - copysign(sources, 1)
                 else:
                     result = result + sources * item(values, k)
             store(out, t * stride, result)
     else:
         # One call per constant: the compiler then leaves no test inside the loops.
-        summed = DOT if len(norms) else measure
+        summed = DOT if len(norms) else metric
         dot, squared = np.int64(DOT), np.int64(SQUARED)
         if summed == DOT:
-            _measure_dense(dot, values, features, targets, panel, out, stride)
+            _metric_dense(dot, values, features, targets, panel, out, stride)
         elif summed == SQUARED:
-            _measure_dense(squared, values, features, targets, panel, out, stride)
+            _metric_dense(squared, values, features, targets, panel, out, stride)
         else:
-            _measure_dense(np.int64(MANHATTAN), values, features, targets, panel, out, stride)
+            _metric_dense(np.int64(MANHATTAN), values, features, targets, panel, out, stride)
     if len(norms):
         source_norms = load(panel, features * lanes, values)
         for t in range(len(targets)):
             result = load(out, t * stride, values)
-            if measure == SQUARED:
+            if metric == SQUARED:
                 result = source_norms + item(norms, item(targets, t)) - result * 2
             else:
                 result = source_norms + result
@@ -184,14 +177,14 @@ def _measure_panel(
 
 
 @jit(inline=True)
-def shape_of(formula: Formula, measures: Any) -> Any:
-    """The kernel values that belong to these lanes of measures."""
-    if formula.shape == DECAY:
-        return exp2(measures * (-formula.gamma * _LOG2_E))
-    if formula.shape == IDENTITY:
-        return measures
-    base = measures * formula.gamma + formula.coef0
-    if formula.shape == TANH:
+def profile_of(formula: Formula, metrics: Any) -> Any:
+    """The kernel values that belong to these lanes of metrics."""
+    if formula.profile == DECAY:
+        return exp2(metrics * (-formula.gamma * _LOG2_E))
+    if formula.profile == IDENTITY:
+        return metrics
+    base = metrics * formula.gamma + formula.coef0
+    if formula.profile == TANH:
         decay = exp2(copysign(base, 1) * (-2 * _LOG2_E))
         return copysign((1 - decay) / (1 + decay), base)
     power = repeat(base, 1)
@@ -201,16 +194,16 @@ def shape_of(formula: Formula, measures: Any) -> Any:
 
 
 @jit
-def apply_shape(formula: Formula, values: np.ndarray, count: int) -> None:
-    """Turn the first `count` measures, a whole number of lanes, into kernel values in place."""
+def apply_profile(formula: Formula, values: np.ndarray, count: int) -> None:
+    """Turn the first `count` metrics, a whole number of lanes, into kernel values in place."""
     for at in range(0, count, width(values)):
-        store(values, at, shape_of(formula, load(values, at, values)))
+        store(values, at, profile_of(formula, load(values, at, values)))
 
 
 @jit
-def _measure_tile(
+def _metric_tile(
     points: Points,
-    measure: int,
+    metric: int,
     targets: np.ndarray,
     panels: np.ndarray,
     sources: int,
@@ -220,7 +213,7 @@ def _measure_tile(
     points, targets = borrowed(points), borrowed(targets)
     for at in range(0, sources, width(out)):
         panel = tail(panels, at * (points.features + 1))
-        _measure_panel(points, measure, targets, panel, tail(out, at), stride)
+        _metric_panel(points, metric, targets, panel, tail(out, at), stride)
 
 
 @jit(inline=True)
@@ -246,23 +239,23 @@ def fill(
         some = tail(targets, first)[:height]
         for begin in range(0, sources, _TILE_SOURCES):
             count = min(_TILE_SOURCES, sources - begin)
-            _measure_tile(
-                points, formula.measure, some, tail(panels, begin * lines), count, tile, count
+            _metric_tile(
+                points, formula.metric, some, tail(panels, begin * lines), count, tile, count
             )
             for t in range(len(some)):
                 for at in range(0, count, width(tile)):
-                    value = shape_of(formula, load(tile, t * count + at, tile))
+                    value = profile_of(formula, load(tile, t * count + at, tile))
                     store(out, (first + t) * stride + begin + at, value)
 
 
 @jit(inline=True)
-def compute_line(
+def compute_row(
     points: Points, formula: Formula, target: np.ndarray, panels: np.ndarray, out: np.ndarray
 ) -> None:
     """`fill` for one target, which needs no tile."""
     sources = len(panels) // (points.features + 1)
-    _measure_tile(points, formula.measure, target, panels, sources, out, sources)
-    apply_shape(formula, out, sources)
+    _metric_tile(points, formula.metric, target, panels, sources, out, sources)
+    apply_profile(formula, out, sources)
 
 
 @jit
@@ -286,10 +279,10 @@ def multiply(
         some = tail(targets, first)[:height]
         for begin in range(0, sources, _TILE_SOURCES):
             count = min(_TILE_SOURCES, sources - begin)
-            _measure_tile(
-                points, formula.measure, some, tail(panels, begin * lines), count, tile, count
+            _metric_tile(
+                points, formula.metric, some, tail(panels, begin * lines), count, tile, count
             )
-            apply_shape(formula, tile, len(some) * count)
+            apply_profile(formula, tile, len(some) * count)
             for r in range(len(outputs)):
                 for t in range(len(some)):
                     result = widen(repeat(tile, 0))

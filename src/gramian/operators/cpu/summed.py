@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gramian.kernels.objects import Elementary, Kernel, Scaled, Sum
-from gramian.kernels.operators import Operator, lines_of
+from gramian.kernels.algebra import Elementary, Kernel, Scaled, Sum
+from gramian.operators.base import Operator, rows_of
 from gramian.runtime.lanes import padded
 
 
@@ -22,7 +22,7 @@ def terms_of(kernel: Kernel, factor: float = 1.0) -> list[tuple[float, Elementar
     return None
 
 
-class Summed(Operator):
+class SumOperator(Operator):
     def __init__(self, terms: list[tuple[float, Operator]]) -> None:
         self.terms, self.size = terms, terms[0][1].size
         self.dtype = np.result_type(*(term.dtype for _, term in terms)).type
@@ -42,13 +42,13 @@ class Summed(Operator):
 
     @cached_property
     def _in_float64(self) -> Operator:
-        return Summed([(factor, term.exact) for factor, term in self.terms])
+        return SumOperator([(factor, term.exact) for factor, term in self.terms])
 
     def origin_values(self, sources: np.ndarray, coef: np.ndarray, edges: np.ndarray) -> Any:
         return sum(f * term.origin_values(sources, coef, edges) for f, term in self.terms)
 
     def fill(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray, stride: int) -> None:
-        lines = lines_of(out, len(rows), len(columns), stride)
+        lines = rows_of(out, len(rows), len(columns), stride)
         lines[:] = 0
         for factor, term in self.terms:
             values = np.empty((len(rows), padded(len(columns), term.dtype)), term.dtype)

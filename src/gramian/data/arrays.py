@@ -1,4 +1,4 @@
-"""The one form that rows take inside the package, and which rows are copies of each other."""
+"""The one form that rows take inside the package."""
 
 from typing import Any
 
@@ -14,7 +14,6 @@ Rows = Any
 
 _SPARSE_BELOW = 0.2  # share of non-zero values
 _SAMPLED_ROWS = 128
-_COLUMN_SALT = np.uint64(0x9E3779B97F4A7C15)
 
 
 def canonical(X: Any) -> Rows:
@@ -85,53 +84,3 @@ def _compress(X: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             values[at], columns[at] = item(X, row * features + k), k
             at += np.uint64(item(X, row * features + k) != 0)
     return values[:-1], columns[:-1], starts
-
-
-@jit(inline=True)
-def _hash_value(value: float, column: int) -> np.uint64:
-    """The SplitMix64 finaliser. Zero hashes to 0, so stored and implicit zeros are alike."""
-    bits = np.float64(value if value == value else np.inf).view(np.uint64)
-    bits += np.uint64(column + 1) * _COLUMN_SALT + np.uint64(value != value)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31)) if value != 0 else np.uint64(0)
-
-
-@jit
-def _hash_dense(X: np.ndarray, first_column: int) -> np.ndarray:
-    n, features = X.shape
-    hashes = np.empty(n, np.uint64)
-    for row in range(n):
-        mixed = np.uint64(0)
-        for k in range(features):
-            mixed += _hash_value(item(X, row * features + k), first_column + k)
-        hashes[row] = mixed
-    return hashes
-
-
-@jit
-def _hash_sparse(values: np.ndarray, columns: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    hashes = np.empty(len(starts) - 1, np.uint64)
-    for row in range(len(hashes)):
-        mixed = np.uint64(0)
-        for k in range(starts[row], starts[row + 1]):
-            mixed += _hash_value(item(values, k), item(columns, k))
-        hashes[row] = mixed
-    return hashes
-
-
-def row_hashes(X: Rows, target: np.ndarray | None = None) -> np.ndarray:
-    """A 64-bit hash of each canonical row, with its target if given.
-
-    Hashes stand in for comparing rows: among a million, two collide once in 40 million tables.
-    """
-    hashes = _hash_sparse(*sparse_parts(X)) if sp.issparse(X) else _hash_dense(read_only(X), 0)
-    if target is not None:
-        column = np.ascontiguousarray(target, np.float64).reshape(-1, 1)
-        hashes += _hash_dense(read_only(column), X.shape[1])
-    return hashes
-
-
-def row_ids(X: Any) -> np.ndarray:
-    """Number the distinct rows 0..k-1, so that copies share a number. NaN equals NaN."""
-    return np.unique(row_hashes(canonical(X)), return_inverse=True)[1]

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import overload
 
-from gramian.kernels.stored import read_line
-from gramian.kernels.tiles import Formula, Points, compute_line, pack
+from gramian.kernels.compiled.tiles import Formula, Points, compute_row, pack
+from gramian.operators.cpu.stored_loops import read_row
 from gramian.runtime.jit import jit
 from gramian.runtime.lanes import width
 from gramian.runtime.raw import tail
@@ -26,10 +26,10 @@ class FromMatrix(NamedTuple):
     formula: Formula
 
 
-Source = FromPoints | FromMatrix | None
+RowSource = FromPoints | FromMatrix | None
 
 
-class Block(NamedTuple):
+class LazyBlock(NamedTuple):
     """K[rows, rows]. With no source, all its lines are there already."""
 
     values: np.ndarray  # lines, padded to whole lanes, in the order they were asked for
@@ -37,16 +37,18 @@ class Block(NamedTuple):
     diagonal: np.ndarray
     rows: np.ndarray
     panels: np.ndarray
-    source: Source
+    source: RowSource
 
     @classmethod
-    def filled(cls, values: np.ndarray, rows: np.ndarray) -> "Block":
+    def filled(cls, values: np.ndarray, rows: np.ndarray) -> "LazyBlock":
         diagonal = values.diagonal().astype(np.float64)
         return cls(values, np.arange(len(rows) + 1), diagonal, rows, values[0], None)
 
 
 @jit(inline=True)
-def empty_block(source: Source, rows: np.ndarray, diagonal: np.ndarray, space: np.ndarray) -> Block:
+def empty_block(
+    source: RowSource, rows: np.ndarray, diagonal: np.ndarray, space: np.ndarray
+) -> LazyBlock:
     """`diagonal` is that of the whole kernel, and `space` has room for every line."""
     size, lanes = len(rows), width(space)
     stride = (size + lanes - 1) // lanes * lanes
@@ -55,11 +57,11 @@ def empty_block(source: Source, rows: np.ndarray, diagonal: np.ndarray, space: n
         places[t], own_diagonal[t] = -1, diagonal[rows[t]]
     places[size] = 0
     values = space[: size * stride].reshape(size, stride)
-    return Block(values, places, own_diagonal, rows, _prepare(source, rows, space), source)
+    return LazyBlock(values, places, own_diagonal, rows, _prepare(source, rows, space), source)
 
 
 @jit(inline=True)
-def line_of(block: Block, t: int) -> int:
+def row_offset(block: LazyBlock, t: int) -> int:
     """Where the line of the block's row `t` starts in its values."""
     values, places, _, rows, panels, source = block
     if places[t] < 0:
@@ -95,10 +97,10 @@ def _choose_prepare(source: Any, rows: Any, like: Any) -> Any:
 @overload(_write)
 def _choose_write(source: Any, rows: Any, panels: Any, t: Any, out: Any) -> Any:
     def compute(source: Any, rows: Any, panels: Any, t: Any, out: Any) -> None:
-        compute_line(source.points, source.formula, rows[t : t + 1], panels, out)
+        compute_row(source.points, source.formula, rows[t : t + 1], panels, out)
 
     def read(source: Any, rows: Any, panels: Any, t: Any, out: Any) -> None:
-        read_line(source.matrix, source.slots, source.formula, rows[t], rows[t], rows, out)
+        read_row(source.matrix, source.slots, source.formula, rows[t], rows[t], rows, out)
 
     def nothing(source: Any, rows: Any, panels: Any, t: Any, out: Any) -> None:
         return

@@ -7,15 +7,21 @@ from weakref import finalize
 
 import numpy as np
 
-from gramian.kernels import values
-from gramian.kernels.called import Called, Remembered
-from gramian.kernels.neighbours import Neighbours
-from gramian.kernels.objects import Elementary, Kernel, Linear, Measure
-from gramian.kernels.operators import Computed, ComputedLinear, Operator, Stored, stored_measures
-from gramian.kernels.points import Frame, fits_tiles
-from gramian.kernels.rows import Rows, count
-from gramian.kernels.summed import Summed, terms_of
-from gramian.kernels.tiles import DECAY, DOT, Formula
+from gramian.data.arrays import Rows, count
+from gramian.kernels.algebra import Elementary, Kernel, Linear, Metric
+from gramian.kernels.compiled import matrices
+from gramian.kernels.compiled.centred import CentredData, fits_tiles
+from gramian.kernels.compiled.tiles import DECAY, DOT, Formula
+from gramian.operators.base import (
+    ComputedOperator,
+    LinearOperator,
+    Operator,
+    StoredOperator,
+    stored_metrics,
+)
+from gramian.operators.cpu.callable import CachedOperator, CallableOperator
+from gramian.operators.cpu.neighbours import NeighbourOperator
+from gramian.operators.cpu.summed import SumOperator, terms_of
 from gramian.runtime.lanes import empty_aligned, padded
 
 AnyKernel = Kernel | Literal["precomputed"]
@@ -23,7 +29,7 @@ AnyKernel = Kernel | Literal["precomputed"]
 WORTH_STORING = 40  # features; with fewer, computing a value is quicker than fetching it
 _WORTH_THINNING = 1500  # rows
 _ONE_CALL = 1200  # rows; up to here, one call for the whole matrix beats many for parts of it
-_LARGEST_VALUE = 1e30  # float32 must hold a measure
+_LARGEST_VALUE = 1e30  # float32 must hold a metric
 _KERNELS_KEPT = 2
 
 
@@ -31,7 +37,7 @@ def matrix_bytes(rows: int) -> int:
     return 4 * rows * (rows + 64)
 
 
-class Gram:
+class OperatorFactory:
     """The kernel matrices of `X`, with at most `memory` bytes of them kept at a time.
 
     `reused` says that many solves will read the matrix. `zero_sum` says that all coefficients
@@ -41,7 +47,7 @@ class Gram:
     def __init__(self, X: Rows, memory: float, *, reused: bool, zero_sum: bool) -> None:
         self.X, self.reused, self.zero_sum = X, reused, zero_sum
         self._budget = _Budget(memory)
-        self._frames: dict[tuple[int, bool], Frame] = {}
+        self._frames: dict[tuple[int, bool], CentredData] = {}
         self._measures: dict[Any, np.ndarray] = {}
         self._recent: list[tuple[Kernel, Operator]] = []
         self._lock = threading.Lock()
@@ -49,7 +55,7 @@ class Gram:
     def operator(self, kernel: AnyKernel, rows: int, threads: int) -> Operator:
         """The fastest operator for problems of about this many rows. Any thread may ask."""
         if isinstance(kernel, str):
-            return Stored(self.X)
+            return StoredOperator(self.X)
         with self._lock:
             for known, operator in self._recent:
                 if known == kernel:
@@ -66,11 +72,13 @@ class Gram:
         elif isinstance(kernel, Elementary) and fits_tiles(self.X):
             return self._compiled(kernel.formula, rows, threads)
         elif (terms := terms_of(kernel)) and fits_tiles(self.X):
-            summed = Summed([(factor, self._term(term, threads)) for factor, term in terms])
+            summed = SumOperator([(factor, self._term(term, threads)) for factor, term in terms])
             if not self._small():
                 return summed
             space = empty_aligned(padded(summed.size, np.float64) ** 2, np.float64)
-            return Stored(summed.exact.block(np.arange(summed.size), space, threads), summed.exact)
+            return StoredOperator(
+                summed.exact.block(np.arange(summed.size), space, threads), summed.exact
+            )
         return self._called(kernel, threads)
 
     def _small(self) -> bool:
@@ -82,64 +90,64 @@ class Gram:
         return self._compiled(kernel.formula, 0, threads)
 
     def _linear(self, formula: Formula, centred: bool) -> Operator:
-        return _finite(ComputedLinear(self._frame(formula, centred), formula, np.float64))
+        return _finite(LinearOperator(self._frame(formula, centred), formula, np.float64))
 
     def _compiled(self, formula: Formula, rows: int, threads: int) -> Operator:
         frame = self._frame(formula, centred=False)
         if not max(frame.norms.max(initial=0), formula.gamma) < _LARGEST_VALUE:
-            return _finite(Computed(frame, formula, np.float64))
-        computed = _finite(Computed(frame, formula, np.float32))
+            return _finite(ComputedOperator(frame, formula, np.float64))
+        computed = _finite(ComputedOperator(frame, formula, np.float32))
         operator: Operator = computed
         if frame.cost >= WORTH_STORING and self.reused:
             operator = self._shaped(
-                frame, lambda: stored_measures(computed, threads), computed, formula
+                frame, lambda: stored_metrics(computed, threads), computed, formula
             )
         elif frame.cost >= WORTH_STORING:
             computed.may_store = self._room_for_matrix()
-        thin = formula.shape == DECAY and rows >= _WORTH_THINNING
-        if thin and Neighbours.suits(computed, self._budget.left):
-            operator = Neighbours(operator, threads)
+        thin = formula.profile == DECAY and rows >= _WORTH_THINNING
+        if thin and NeighbourOperator.suits(computed, self._budget.left):
+            operator = NeighbourOperator(operator, threads)
             self._budget.lend(operator, operator.bytes)
         return operator
 
     def _called(self, kernel: Kernel, threads: int) -> Operator:
         if self._small():
-            return Stored(np.ascontiguousarray(kernel(self.X)))
-        called = Called(kernel, self.X)
+            return StoredOperator(np.ascontiguousarray(kernel(self.X)))
+        called = CallableOperator(kernel, self.X)
         if not called.fits_float32:
             return called
         if self.reused and isinstance(kernel, Elementary):
-            formula, measures = kernel.formula, Called(Measure(kernel.formula), self.X)
-            key = formula.measure, values.far_columns(self.X, formula).tobytes()
-            shared = self._shaped(key, lambda: measures.whole_matrix(threads), called, formula)
+            formula, metrics = kernel.formula, CallableOperator(Metric(kernel.formula), self.X)
+            key = formula.metric, matrices.far_columns(self.X, formula).tobytes()
+            shared = self._shaped(key, lambda: metrics.whole_matrix(threads), called, formula)
             if shared is not called:
                 return shared
         if self.reused and self._room_for_matrix():
-            operator = Stored(called.whole_matrix(threads), called)
+            operator = StoredOperator(called.whole_matrix(threads), called)
         else:
-            operator = Remembered(called, self._budget.left)
+            operator = CachedOperator(called, self._budget.left)
         self._budget.lend(operator, operator.matrix.nbytes)
         return operator
 
     def _shaped(
-        self, key: Any, measure: Callable[[], np.ndarray], behind: Operator, formula: Formula
+        self, key: Any, metric: Callable[[], np.ndarray], behind: Operator, formula: Formula
     ) -> Operator:
-        """Read from the one matrix of measures that serves every gamma, if there is room for it."""
+        """Read from the one matrix of metrics that serves every gamma, if there is room for it."""
         if key not in self._measures:
             if not self._room_for_matrix():
                 return behind
-            self._measures[key] = measure()
+            self._measures[key] = metric()
             self._budget.lend(self._measures[key], self._measures[key].nbytes)
-        return Stored(self._measures[key], behind, formula)
+        return StoredOperator(self._measures[key], behind, formula)
 
     def _room_for_matrix(self) -> bool:
         return matrix_bytes(count(self.X)) <= self._budget.left
 
-    def _frame(self, formula: Formula, centred: bool) -> Frame:
-        key = formula.measure, centred or formula.measure != DOT
+    def _frame(self, formula: Formula, centred: bool) -> CentredData:
+        key = formula.metric, centred or formula.metric != DOT
         frame = self._frames.get(key)
         if frame is None or (frame.sparse and frame.cancels(formula)):
-            frame = self._frames[key] = Frame(self.X, formula, centred=centred)
+            frame = self._frames[key] = CentredData(self.X, formula, centred=centred)
         return frame
 
 
@@ -157,7 +165,7 @@ class _Budget:
         finalize(holder, self._entries.remove, -size)
 
 
-def _finite(computed: Computed) -> Computed:
+def _finite(computed: ComputedOperator) -> ComputedOperator:
     with np.errstate(over="ignore", invalid="ignore"):
         if not np.isfinite(computed.rounding).all():
             raise ValueError(

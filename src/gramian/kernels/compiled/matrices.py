@@ -4,10 +4,15 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.metrics.pairwise import manhattan_distances
 
-from gramian.kernels import tiles
-from gramian.kernels.points import LARGEST_CANCELLATION, Frame, fits_tiles, row_norms
-from gramian.kernels.rows import Rows, compressed, sparse_parts
-from gramian.kernels.tiles import DOT, IDENTITY, MANHATTAN, SQUARED, Formula
+from gramian.data.arrays import Rows, compressed, sparse_parts
+from gramian.kernels.compiled import tiles
+from gramian.kernels.compiled.centred import (
+    LARGEST_CANCELLATION,
+    CentredData,
+    fits_tiles,
+    row_norms,
+)
+from gramian.kernels.compiled.tiles import DOT, IDENTITY, MANHATTAN, SQUARED, Formula
 from gramian.runtime.jit import jit
 from gramian.runtime.lanes import padded
 from gramian.runtime.raw import item
@@ -15,16 +20,16 @@ from gramian.runtime.raw import item
 _MOST_FAR_COLUMNS = 256
 
 
-def shaped(formula: Formula, measures: np.ndarray) -> np.ndarray:
-    """The kernel values that belong to these measures."""
-    values = np.zeros(padded(measures.size, np.float64))
-    values[: measures.size] = measures.ravel()
-    tiles.apply_shape(formula, values, len(values))
-    return values[: measures.size].reshape(measures.shape)
+def shaped(formula: Formula, metrics: np.ndarray) -> np.ndarray:
+    """The kernel values that belong to these metrics."""
+    values = np.zeros(padded(metrics.size, np.float64))
+    values[: metrics.size] = metrics.ravel()
+    tiles.apply_profile(formula, values, len(values))
+    return values[: metrics.size].reshape(metrics.shape)
 
 
 def diagonal(formula: Formula, X: Rows) -> np.ndarray:
-    if formula.measure != DOT:
+    if formula.metric != DOT:
         return np.ones(X.shape[0])
     return shaped(formula, row_norms(X, DOT))
 
@@ -32,7 +37,7 @@ def diagonal(formula: Formula, X: Rows) -> np.ndarray:
 def matrix(formula: Formula, A: Rows, B: Rows) -> np.ndarray:
     if not fits_tiles(B):
         return WideRows(B, formula).against(A)
-    frame = Frame(B, formula)
+    frame = CentredData(B, formula)
     panels = tiles.pack(frame.points(np.float64), np.arange(B.shape[0]))
     out = np.empty((A.shape[0], padded(B.shape[0], np.float64)))
     points = frame.read(A, np.float64)
@@ -45,7 +50,7 @@ class WideRows:
 
     def __init__(self, B: sp.csr_array, formula: Formula) -> None:
         self.B, self.formula = B, formula
-        self.far = far_columns(B, formula) if formula.measure == SQUARED else np.empty(0, np.int64)
+        self.far = far_columns(B, formula) if formula.metric == SQUARED else np.empty(0, np.int64)
         near = _without(B, self.far)
         self._transposed_parts, self.norms = sparse_parts(near.T.tocsr()), row_norms(near, SQUARED)
 
@@ -54,21 +59,21 @@ class WideRows:
         return shaped(self.formula, self._measures(compressed(A)))
 
     def _measures(self, A: sp.csr_array) -> np.ndarray:
-        if self.formula.measure == MANHATTAN:
+        if self.formula.metric == MANHATTAN:
             return manhattan_distances(_narrow(A), _narrow(self.B))
         near = _without(A, self.far)
-        measures = np.zeros((A.shape[0], self.B.shape[0]))
-        _add_products(*sparse_parts(near), *self._transposed_parts, measures)
-        if self.formula.measure == DOT:
-            return measures
-        measures *= -2
-        measures += row_norms(near, SQUARED)[:, None]
-        measures += self.norms
-        np.maximum(measures, 0, out=measures)
+        metrics = np.zeros((A.shape[0], self.B.shape[0]))
+        _add_products(*sparse_parts(near), *self._transposed_parts, metrics)
+        if self.formula.metric == DOT:
+            return metrics
+        metrics *= -2
+        metrics += row_norms(near, SQUARED)[:, None]
+        metrics += self.norms
+        np.maximum(metrics, 0, out=metrics)
         if len(self.far):
             far_parts = (rows[:, self.far].toarray() for rows in (A, self.B))
-            measures += matrix(Formula(SQUARED, IDENTITY), *far_parts)
-        return measures
+            metrics += matrix(Formula(SQUARED, IDENTITY), *far_parts)
+        return metrics
 
 
 @jit

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from gramian.kernels import stored, tiles, values
-from gramian.kernels.lines import FromMatrix, FromPoints, Source
-from gramian.kernels.points import Frame, fits_tiles, shifted
-from gramian.kernels.tiles import DOT, IDENTITY, Formula
+from gramian.kernels.compiled import matrices, tiles
+from gramian.kernels.compiled.centred import CentredData, fits_tiles, shifted
+from gramian.kernels.compiled.tiles import DOT, IDENTITY, Formula
+from gramian.operators.cpu import stored_loops
+from gramian.operators.cpu.lazy_block import FromMatrix, FromPoints, RowSource
 from gramian.runtime.lanes import empty_aligned, padded
 from gramian.runtime.raw import read_only
 from gramian.runtime.threads import in_slices, parallel_map
@@ -58,7 +59,7 @@ class Operator(ABC):
         """What the user's kernel adds to each sum between `edges`, if this one is centred."""
         return 0.0
 
-    def source(self, rows: int) -> Source:
+    def row_source(self, rows: int) -> RowSource:
         """What compiled code needs to write lines of a block this large, if that is worthwhile."""
         return None
 
@@ -87,19 +88,19 @@ class Operator(ABC):
         return space[: size * stride].reshape(size, stride)
 
 
-def lines_of(out: np.ndarray, rows: int, columns: int, stride: int) -> np.ndarray:
+def rows_of(out: np.ndarray, rows: int, columns: int, stride: int) -> np.ndarray:
     """Where `fill` writes its values, as a matrix. The padding is set to 0."""
     lines = out[: rows * stride].reshape(rows, stride)
     lines[:, columns:] = 0
     return lines[:, :columns]
 
 
-class Computed(Operator):
+class ComputedOperator(Operator):
     """Computes every value when it is needed, which for few features beats reading it."""
 
     may_store = False
 
-    def __init__(self, frame: Frame, formula: Formula, dtype: Any) -> None:
+    def __init__(self, frame: CentredData, formula: Formula, dtype: Any) -> None:
         self.frame, self.formula, self.dtype = frame, formula, dtype
         self.size, self.cost = frame.X.shape[0], frame.cost + _SHAPE_COST
 
@@ -109,11 +110,11 @@ class Computed(Operator):
 
     @cached_property
     def diagonal(self) -> np.ndarray:
-        if self.formula.measure != DOT:
+        if self.formula.metric != DOT:
             return np.ones(self.size)
-        return values.shaped(self.formula, self.frame.norms)
+        return matrices.shaped(self.formula, self.frame.norms)
 
-    def source(self, rows: int) -> Source:
+    def row_source(self, rows: int) -> RowSource:
         # Each line reads all the panels, so they must stay in cache.
         panel_bytes = rows * self.frame.X.shape[1] * np.dtype(self.dtype).itemsize
         if panel_bytes > _CACHED_PANEL_BYTES * (3 if self.frame.sparse else 1):
@@ -121,16 +122,18 @@ class Computed(Operator):
         return FromPoints(self.frame.points(self.dtype), self.formula)
 
     @cached_property
-    def _in_float64(self) -> "Computed":
-        return Computed(self.frame, self.formula, np.float64)
+    def _in_float64(self) -> "ComputedOperator":
+        return ComputedOperator(self.frame, self.formula, np.float64)
 
     @property
-    def exact(self) -> "Computed":
+    def exact(self) -> "ComputedOperator":
         return self if self.dtype == np.float64 else self._in_float64
 
     def for_heavy_use(self, threads: int) -> Operator:
         return (
-            Stored(stored_measures(self, threads), self, self.formula) if self.may_store else self
+            StoredOperator(stored_metrics(self, threads), self, self.formula)
+            if self.may_store
+            else self
         )
 
     def fill(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray, stride: int) -> None:
@@ -161,7 +164,7 @@ class Computed(Operator):
         return out
 
 
-class ComputedLinear(Computed):
+class LinearOperator(ComputedOperator):
     """The linear kernel, whose products pass through a weight vector and cost next to nothing."""
 
     def origin_values(self, sources: np.ndarray, coef: np.ndarray, edges: np.ndarray) -> Any:
@@ -181,7 +184,7 @@ class ComputedLinear(Computed):
             super().fill(rows, columns, out, stride)
         else:
             A, B = (shifted(self.frame.X[side], self.frame.centre) for side in (rows, columns))
-            lines_of(out, len(rows), len(columns), stride)[:] = values.matrix(self.formula, A, B)
+            rows_of(out, len(rows), len(columns), stride)[:] = matrices.matrix(self.formula, A, B)
 
     def multiply(
         self, targets: np.ndarray, sources: np.ndarray, coef: np.ndarray, threads: int
@@ -190,8 +193,8 @@ class ComputedLinear(Computed):
         return tiles.multiply_linear(points, targets, sources, coef)
 
 
-class Stored(Operator):
-    """Reads a symmetric matrix: of kernel values, or of the measures that `formula` shapes.
+class StoredOperator(Operator):
+    """Reads a symmetric matrix: of kernel values, or of the metrics that `formula` shapes.
 
     A float32 matrix needs the operator `behind` it, for when its rounding matters.
     """
@@ -227,11 +230,11 @@ class Stored(Operator):
     def origin_values(self, sources: np.ndarray, coef: np.ndarray, edges: np.ndarray) -> Any:
         return self.behind.origin_values(sources, coef, edges) if self.behind else 0.0
 
-    def source(self, rows: int) -> Source:
+    def row_source(self, rows: int) -> RowSource:
         return FromMatrix(self.matrix, self.slots, self.formula) if self.complete else None
 
     def fill(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray, stride: int) -> None:
-        stored.fill(self.matrix, self.slots, self.formula, rows, columns, out, stride)
+        stored_loops.fill(self.matrix, self.slots, self.formula, rows, columns, out, stride)
 
     def multiply(
         self, targets: np.ndarray, sources: np.ndarray, coef: np.ndarray, threads: int
@@ -242,9 +245,9 @@ class Stored(Operator):
         by_targets = len(coef) == 1 and len(targets) < len(sources) > self.size / 4
         if by_targets and whole_lanes and self.complete:
             spread = np.bincount(sources, coef[0], self.matrix.shape[1])
-            multiply, arguments = stored.multiply_rows, [spread]
+            multiply, arguments = stored_loops.multiply_rows, [spread]
         else:
-            multiply, arguments = stored.multiply, [sources, coef]
+            multiply, arguments = stored_loops.multiply, [sources, coef]
 
         order = np.argsort(targets, kind="stable")
 
@@ -263,17 +266,19 @@ def rounding_of(diagonal: np.ndarray) -> np.ndarray:
     return np.finfo(np.float64).eps * np.sqrt(size * size.max(initial=0))
 
 
-def stored_measures(computed: Computed, threads: int) -> np.ndarray:
-    """All the measures behind `computed`, with padded lines. Each pair's is computed once."""
+def stored_metrics(computed: ComputedOperator, threads: int) -> np.ndarray:
+    """All the metrics behind `computed`, with padded lines. Each pair's is computed once."""
     size, stride = computed.size, padded(computed.size, computed.dtype)
-    measuring = Computed(computed.frame, Formula(computed.frame.measure, IDENTITY), computed.dtype)
+    measuring = ComputedOperator(
+        computed.frame, Formula(computed.frame.metric, IDENTITY), computed.dtype
+    )
     rows, flat = np.arange(size), empty_aligned(size * stride, computed.dtype)
     flat.reshape(size, stride)[:, size:] = 0
 
     def strip(left: int) -> None:
         right = min(left + 128, size)
         measuring.fill(rows[left:], rows[left:right], flat[left * stride + left :], stride)
-        stored.mirror(flat.reshape(size, stride), left, right)
+        stored_loops.mirror(flat.reshape(size, stride), left, right)
 
     parallel_map(strip, range(0, size, 128), threads)
     return flat.reshape(size, stride)

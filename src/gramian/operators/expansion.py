@@ -6,20 +6,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from gramian.kernels import tiles
-from gramian.kernels.gram import AnyKernel
-from gramian.kernels.objects import Elementary, Linear
-from gramian.kernels.points import Frame, centre_of, fits_tiles, shifted
-from gramian.kernels.rows import Rows, canonical, count, dense, take
-from gramian.kernels.summed import terms_of
-from gramian.kernels.values import WideRows
+from gramian.data.arrays import Rows, canonical, count, dense, take
+from gramian.kernels.algebra import Elementary, Linear
+from gramian.kernels.compiled import tiles
+from gramian.kernels.compiled.centred import CentredData, centre_of, fits_tiles, shifted
+from gramian.kernels.compiled.matrices import WideRows
+from gramian.operators.cpu.summed import terms_of
+from gramian.operators.factory import AnyKernel
 from gramian.runtime.raw import read_only
 from gramian.runtime.threads import in_slices, parallel_map
 
 _VALUES_AT_ONCE = 1 << 19
 
 
-class Group(NamedTuple):
+class CoefGroup(NamedTuple):
     """Some of the vectors, whose `coef[r]` weigh their share of output `outputs[r]`."""
 
     members: slice
@@ -35,7 +35,7 @@ class Expansion:
     """
 
     def __init__(
-        self, kernel: AnyKernel, vectors: Rows, groups: list[Group], width: int, zero_sum: bool
+        self, kernel: AnyKernel, vectors: Rows, groups: list[CoefGroup], width: int, zero_sum: bool
     ) -> None:
         self.kernel, self.vectors, self.groups = kernel, vectors, groups
         self.width, self.zero_sum = width, zero_sum
@@ -87,9 +87,9 @@ class Expansion:
         return canonical(self.vectors)
 
     @cached_property
-    def _packed(self) -> tuple[Frame, list[tuple[np.ndarray, np.ndarray, np.ndarray]]]:
+    def _packed(self) -> tuple[CentredData, list[tuple[np.ndarray, np.ndarray, np.ndarray]]]:
         assert isinstance(self.kernel, Elementary)
-        frame = Frame(self._rows, self.kernel.formula)
+        frame = CentredData(self._rows, self.kernel.formula)
         points, positions = frame.read(self._rows, np.float64), np.arange(count(self._rows))
         packed = []
         for members, coef, outputs in self.groups:

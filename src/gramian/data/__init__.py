@@ -1,0 +1,1 @@
+"""Rows of data: their layout in memory, and which of them are duplicates."""

@@ -1,0 +1,1 @@
+"""Kernel matrices as blocks and products, computed or kept within a memory budget."""
