@@ -13,6 +13,7 @@ import gramian
 LEVELS = [
     {"runtime"},
     {"data"},
+    {"stats"},
     {"kernels"},
     {"operators"},
     {"svm", "descent"},

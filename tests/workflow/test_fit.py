@@ -301,7 +301,7 @@ def test_a_handful_of_rows_proves_nothing(fitted):
     few = pd.DataFrame({"marker": [2900] * 3 + [3200] * 2, "noise": np.arange(5) / 1e4})
     few = few.assign(site="north", state=["well"] * 3 + ["ill"] * 2)
     test = evaluate(fitted.model, as_table(few)).test
-    assert (test.scores["roc_auc"].value, test.rivals["trivial"].gain) == (1, 0)
+    assert (test.scores["roc_auc"].value, test.baselines["trivial"].gain) == (1, 0)
     assert np.isnan(fit(houses(12), **ONE_CELL).test.scores["r2"].low)
 
 
@@ -330,6 +330,6 @@ def test_rare_classes_are_found_and_keep_their_true_probabilities():
     assert metrics.recall_score(y, result.model.predict(frame), average=None).min() > 0.55
     test = result.test
     (name, headline), *_ = test.scores.items()
-    assert (name, test.rivals["trivial"].gain) == ("balanced_accuracy", 1)
+    assert (name, test.baselines["trivial"].gain) == ("balanced_accuracy", 1)
     expected = metrics.balanced_accuracy_score(test.actual, test.predicted)
     assert headline.low < headline.value == pytest.approx(expected)

@@ -8,12 +8,7 @@ from scipy.special import expit, logit
 
 from gramian.model.preparation import Preparation
 from gramian.model.target import Target
-
-
-def temper(probabilities: np.ndarray, weights: tuple[float, ...], power: float = 1.0) -> np.ndarray:
-    """Raise rows of probabilities to `power`, undo the classes' `weights` if any, and rescale."""
-    raised = probabilities**power / (weights or 1)
-    return raised / raised.sum(axis=1, keepdims=True)
+from gramian.stats.calibration import temper
 
 
 @dataclass(frozen=True, eq=False)

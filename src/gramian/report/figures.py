@@ -12,7 +12,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from gramian import plot
-from gramian.report import readings, summary
+from gramian.report import captions, summary
 from gramian.report.wording import SCORE_NAMES, number
 from gramian.runtime import progress
 from gramian.workflow.results import Assessment, Result
@@ -77,7 +77,7 @@ def _class_plans(result: Result, test: Assessment) -> Iterator[Plan]:
     yield (
         "confusion",
         "Right and wrong calls",
-        readings.confusion(test.confusion, target),
+        captions.confusion(test.confusion, target),
         partial(plot.confusion_matrix, test.confusion, target.labels),
     )
     if len(target.labels) == 2:
@@ -93,28 +93,28 @@ def _class_plans(result: Result, test: Assessment) -> Iterator[Plan]:
     yield (
         "calibration",
         f"Calibration: {title.lower()}",
-        readings.calibration(happened, stated, bins),
+        captions.calibration(happened, stated, bins),
         partial(plot.calibration_curve, happened, stated, bins=bins),
     )
     if "roc_auc" not in test.scores or test.ranking is None:
         return
     curves = {"tuned SVM" if result.tuning else "this model": test.ranking} | {
-        rival.name: rival.ranking
-        for key, rival in test.rivals.items()
-        if key != "trivial" and rival.ranking is not None
+        baseline.name: baseline.ranking
+        for key, baseline in test.baselines.items()
+        if key != "trivial" and baseline.ranking is not None
     }
     sensitivity, specificity = test.recall[1].value, test.recall[0].value
     yield (
         "roc",
         "ROC curve: cases found against false alarms",
-        readings.roc(test),
+        captions.roc(test),
         partial(plot.roc_curves, happened, curves, operating_point=(sensitivity, specificity)),
     )
     in_use = (sensitivity, test.precision[1].value)
     yield (
         "precision_recall",
         "Precision against recall",
-        readings.precision_recall(test),
+        captions.precision_recall(test),
         partial(plot.precision_recall, happened, test.ranking, operating_point=in_use),
     )
 
@@ -124,13 +124,13 @@ def _value_plans(result: Result, test: Assessment) -> Iterator[Plan]:
     yield (
         "predicted",
         "Predicted against actual",
-        readings.predicted_against_actual(test),
+        captions.predicted_against_actual(test),
         partial(plot.predicted_against_actual, test.actual, test.predicted, name=name),
     )
     yield (
         "residuals",
         "Errors (residuals)",
-        readings.residuals(test),
+        captions.residuals(test),
         partial(plot.residuals, test.actual, test.predicted, name=name),
     )
 
@@ -144,7 +144,7 @@ def _model_plans(result: Result) -> Iterator[Plan]:
         yield (
             "traces",
             "Each class's mean along the columns" + (", standardised" * traces.standardised),
-            readings.traces(traces, target),
+            captions.traces(traces, target),
             partial(
                 plot.class_traces, traces.mean, names, spreads=traces.spread, columns=traces.names
             ),
@@ -153,7 +153,7 @@ def _model_plans(result: Result) -> Iterator[Plan]:
         yield (
             "importance",
             "Permutation importance",
-            readings.importance(weights),
+            captions.importance(weights),
             partial(
                 plot.importance_bars,
                 [
@@ -169,7 +169,7 @@ def _model_plans(result: Result) -> Iterator[Plan]:
         yield (
             "search",
             f"{SCORE_NAMES[tuning.scoring]} for each setting tried",
-            readings.search(tuning),
+            captions.search(tuning),
             partial(plot.search_heatmap, tuning.cv_results, tuning.best_index),
         )
     if gram := result.gram:

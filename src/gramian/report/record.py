@@ -66,6 +66,6 @@ def _test(test: Assessment) -> dict[str, Any]:
     record = {
         "test": {name: score.value for name, score in scores},
         "intervals": {name: score[1:] for name, score in scores if not math.isnan(score.low)},
-        "baselines": {key: rival.scores for key, rival in test.rivals.items()},
+        "baselines": {key: baseline.scores for key, baseline in test.baselines.items()},
     }
     return record if test.confusion is None else record | {"confusion": test.confusion.tolist()}

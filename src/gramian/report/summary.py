@@ -11,7 +11,7 @@ from gramian.report.wording import (
     score,
     with_interval,
 )
-from gramian.workflow.results import Assessment, Result, Rival, Screening
+from gramian.workflow.results import Assessment, Baseline, Result, Screening
 
 _INTERVAL = "95% interval "
 
@@ -60,12 +60,14 @@ def how_well(result: Result) -> str:
 def how_it_compares(test: Assessment) -> str:
     """Set the headline score beside those of the trivial and the linear baseline."""
     headline = next(iter(test.scores))
-    trivial, linear = test.rivals["trivial"], test.rivals.get("linear")
+    trivial, linear = test.baselines["trivial"], test.baselines.get("linear")
 
-    def against(rival: Rival, *names: str) -> str:
-        shown = (f"{in_a_sentence(name)} {score(name, rival.scores[name])}" for name in names)
-        verdict = {1: "better than", 0: "not clearly different from", -1: "worse than"}[rival.gain]
-        return f"{verdict} {rival.name} ({', '.join(shown)})"
+    def against(baseline: Baseline, *names: str) -> str:
+        shown = (f"{in_a_sentence(name)} {score(name, baseline.scores[name])}" for name in names)
+        verdict = {1: "better than", 0: "not clearly different from", -1: "worse than"}[
+            baseline.gain
+        ]
+        return f"{verdict} {baseline.name} ({', '.join(shown)})"
 
     beside = {"roc_auc": ["accuracy"], "r2": ["mae"]}.get(headline, [])
     text = f"That is {against(trivial, headline, *beside)}"

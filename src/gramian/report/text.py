@@ -67,11 +67,15 @@ def _choice(tuning: Tuning, train_rows: int) -> str:
 
 
 def _scores(test: Assessment) -> Iterator[str]:
-    rivals = list(test.rivals.values())
-    names = ["trivial" if key == "trivial" else rival.name for key, rival in test.rivals.items()]
+    baselines = list(test.baselines.values())
+    names = [
+        "trivial" if key == "trivial" else baseline.name for key, baseline in test.baselines.items()
+    ]
     rows = [["Test", "this model", "95% interval", *names]]
     for name, estimate in test.scores.items():
-        others = [wording.score(name, r.scores[name]) if name in r.scores else "" for r in rivals]
+        others = [
+            wording.score(name, r.scores[name]) if name in r.scores else "" for r in baselines
+        ]
         ours = [wording.score(name, estimate.value), wording.interval(name, estimate)]
         rows.append([wording.SCORE_NAMES[name], *ours, *others])
     return _table(rows)

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from gramian.workflow.results import Equation, Estimate
+from gramian.stats.intervals import Estimate
+from gramian.workflow.results import Equation
 
 SCORE_NAMES = {
     "roc_auc": "ROC AUC",

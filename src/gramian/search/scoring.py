@@ -14,6 +14,7 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import check_scoring
 
+from gramian.stats import metrics
 from gramian.svm.pairs import winners
 
 
@@ -25,50 +26,39 @@ class Outcome(NamedTuple):
     outputs: np.ndarray  # as `decision_function`, or `predict` for a regression
     classes: np.ndarray  # the codes that the candidate knows
 
-    def mean(self, values: np.ndarray) -> float:
-        return float((values * self.weight).sum() / self.weight.sum())
-
-    def hits(self) -> np.ndarray:
-        return self.classes[winners(self.outputs)] == self.target
+    def predicted(self) -> np.ndarray:
+        return self.classes[winners(self.outputs)]
 
 
-def _balanced_accuracy(outcome: Outcome) -> float:
-    totals = np.bincount(outcome.target, outcome.weight)
-    right = np.bincount(outcome.target, outcome.weight * outcome.hits())
-    return float((right[totals > 0] / totals[totals > 0]).mean())
-
-
-def _roc_auc(outcome: Outcome) -> float | None:
-    sides = [outcome.target == code for code in outcome.classes]
-    if len(sides) != 2 or not (sides[0] | sides[1]).all():
-        return None
-    rank = np.sort(outcome.outputs).searchsorted(outcome.outputs)
-    below, above = (np.bincount(rank, outcome.weight * side) for side in sides)
-    pairs = above.sum() * below.sum()
-    return float((above * (np.cumsum(below) - below / 2)).sum() / pairs) if pairs else None
+def _roc_auc(outcome: Outcome) -> float:
+    if len(outcome.classes) != 2:
+        return np.nan
+    negative, positive = (outcome.target == code for code in outcome.classes)
+    if not (negative | positive).all():
+        return np.nan
+    return metrics.roc_auc(positive, outcome.outputs, outcome.weight)
 
 
 def _squared_error(outcome: Outcome) -> float:
-    return outcome.mean((outcome.outputs - outcome.target) ** 2)
+    return metrics.mean_squared_error(outcome.target, outcome.outputs, outcome.weight)
 
 
-def _r2(outcome: Outcome) -> float | None:
-    variance = outcome.mean((outcome.target - outcome.mean(outcome.target)) ** 2)
-    return 1 - _squared_error(outcome) / variance if variance > 0 else None
-
-
-# None leaves an unusual case, such as a fold with one class, to scikit-learn's own rules.
-Shortcut = Callable[[Outcome], float | None]
+# NaN leaves an unusual case, such as a fold with one class, to scikit-learn's own rules.
+Shortcut = Callable[[Outcome], float]
 _FOR_CLASSES: dict[str | None, Shortcut] = {
-    **dict.fromkeys([None, "accuracy"], lambda outcome: outcome.mean(outcome.hits())),
-    "balanced_accuracy": _balanced_accuracy,
+    **dict.fromkeys(
+        [None, "accuracy"], lambda o: metrics.accuracy(o.target, o.predicted(), o.weight)
+    ),
+    "balanced_accuracy": lambda o: metrics.balanced_accuracy(o.target, o.predicted(), o.weight),
     "roc_auc": _roc_auc,
 }
 _FOR_VALUES: dict[str | None, Shortcut] = {
-    **dict.fromkeys([None, "r2"], _r2),
+    **dict.fromkeys([None, "r2"], lambda o: metrics.r2(o.target, o.outputs, o.weight)),
     "neg_mean_squared_error": lambda outcome: -_squared_error(outcome),
     "neg_root_mean_squared_error": lambda outcome: -(_squared_error(outcome) ** 0.5),
-    "neg_mean_absolute_error": lambda o: -o.mean(np.abs(o.outputs - o.target)),
+    "neg_mean_absolute_error": lambda o: (
+        -metrics.mean_absolute_error(o.target, o.outputs, o.weight)
+    ),
 }
 
 
@@ -93,7 +83,7 @@ class Scoring:
             for name, given in self.given.items()
             if not callable(given) and given in known
         }
-        return {name: score for name, score in scores.items() if score is not None}
+        return {name: score for name, score in scores.items() if not np.isnan(score)}
 
     def ask(self, name: str, fitted: Any, X: Any, y: Any, weights: Any) -> dict[str, float]:
         """One scorer's verdict. A lone function may return several scores in a dict."""

@@ -20,11 +20,11 @@ from gramian.runtime.checks import check_choice, check_number
 from gramian.runtime.threads import OutOfTime, thread_count
 from gramian.runtime.weights import checked_weights
 from gramian.search import results
-from gramian.search.folds import assign_folds
 from gramian.search.grid import Grid, smoothest
 from gramian.search.job import Job, final_svm, step_prefixes
 from gramian.search.runner import Runner, configured
 from gramian.search.scoring import Scoring
+from gramian.stats.splitters import assign_folds
 from gramian.svm.inputs import checked_labels
 
 _TIED = 1e-9

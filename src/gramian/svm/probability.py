@@ -4,7 +4,6 @@ Each pair of classes gets Platt's sigmoid, fitted to out-of-fold values by the m
 and Weng (2007). Pairs are coupled by the second method of Wu, Lin and Weng (2004).
 """
 
-import math
 from itertools import pairwise
 from typing import Any
 
@@ -13,7 +12,7 @@ from scipy.special import expit
 from sklearn.utils import check_random_state
 
 from gramian.data.duplicates import copies_are_natural, deal, row_ids
-from gramian.runtime.jit import jit
+from gramian.stats.calibration import fit_sigmoid
 from gramian.svm.formulations import Batch
 from gramian.svm.pairs import pairs
 from gramian.svm.samples import Samples
@@ -47,42 +46,6 @@ def fit_sigmoids(batches: list[Batch], values: list[np.ndarray], weight: np.ndar
         for begin, end in pairwise(batch.edges)
     ]
     return np.array(sigmoids).T
-
-
-@jit
-def fit_sigmoid(values: np.ndarray, signs: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
-    """The slope, never negative, and offset of the log odds of +1 against the decision value."""
-    positive = negative = 0.0
-    for t in range(len(values)):
-        positive += weight[t] * (signs[t] > 0)
-        negative += weight[t] * (signs[t] < 0)
-    # Platt's smoothing adds one row to each side; weights below 1 would be drowned by it.
-    row = min(1.0, (positive + negative) / len(values))
-    high, low = (positive + row) / (positive + 2 * row), row / (negative + 2 * row)
-    prior = math.log((positive + row) / (negative + row))
-    slope, offset, slope_step, offset_step, best = 0.0, prior, 0.0, 0.0, math.inf
-    for _ in range(200):
-        loss = by_slope = by_offset = cross = 0.0
-        slope_bend = offset_bend = 1e-12 * (positive + negative)
-        for t in range(len(values)):
-            odds = (slope + slope_step) * values[t] + offset + offset_step
-            wanted, decay = high if signs[t] > 0 else low, math.exp(-abs(odds))
-            chance = (1 if odds > 0 else decay) / (1 + decay)
-            error, bend = weight[t] * (wanted - chance), weight[t] * chance * (1 - chance)
-            loss += weight[t] * (max(odds, 0) - wanted * odds + math.log1p(decay))
-            by_slope, by_offset = by_slope + error * values[t], by_offset + error
-            slope_bend, offset_bend = slope_bend + bend * values[t] ** 2, offset_bend + bend
-            cross += bend * values[t]
-        if loss <= best * (1 + 1e-14):
-            slope, offset, best = slope + slope_step, offset + offset_step, loss
-            determinant = slope_bend * offset_bend - cross * cross
-            slope_step = (offset_bend * by_slope - cross * by_offset) / determinant
-            offset_step = (slope_bend * by_offset - cross * by_slope) / determinant
-            if not slope_step * by_slope + offset_step * by_offset > 1e-13 * best:
-                break
-        else:
-            slope_step, offset_step = slope_step / 2, offset_step / 2
-    return (slope, offset) if slope > 0 else (0.0, prior)
 
 
 def probabilities(log_odds: np.ndarray, scores: np.ndarray) -> np.ndarray:

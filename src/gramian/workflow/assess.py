@@ -1,12 +1,12 @@
-"""Score a model's outputs on labelled rows, alone and against rivals."""
+"""Score a model's outputs on labelled rows, alone and against baselines."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.metrics import average_precision_score
 
-from gramian.workflow import intervals
-from gramian.workflow.results import Assessment, Estimate, Mistake, Rival, Screening
+from gramian.stats import intervals, metrics
+from gramian.stats.intervals import Estimate
+from gramian.workflow.results import Assessment, Baseline, Mistake, Screening
 
 _MISTAKES_LISTED = 10
 
@@ -28,7 +28,7 @@ class Answers:
 def assess(
     actual: np.ndarray,
     ours: Answers,
-    rivals: dict[str, Answers],
+    baselines: dict[str, Answers],
     units: np.ndarray,
     row_numbers: np.ndarray,
     *,
@@ -36,11 +36,11 @@ def assess(
 ) -> Assessment:
     """Score `ours`, as classes if it has probabilities. Rows with equal `units` are dependent.
 
-    If `balanced`, rivals are judged by balanced rather than plain accuracy.
+    If `balanced`, baselines are judged by balanced rather than plain accuracy.
     """
     units = np.unique(units, return_inverse=True)[1]
     if ours.probabilities is None:
-        return _assess_values(actual, ours, rivals, units, row_numbers)
+        return _assess_values(actual, ours, baselines, units, row_numbers)
     n_classes = ours.probabilities.shape[1]
     right = ours.predicted == actual
 
@@ -56,7 +56,7 @@ def assess(
         area = intervals.roc_auc(actual == 1, ours.ranking, units)
         scores |= {"sensitivity": recall[1], "specificity": recall[0], "precision": precision[1]}
         if _ranked(actual, ours):
-            value = float(average_precision_score(actual, ours.ranking))
+            value = metrics.average_precision(actual == 1, ours.ranking)
             scores = {"roc_auc": area, **scores}
             scores["average_precision"] = intervals.UNKNOWN._replace(value=value)
 
@@ -65,10 +65,10 @@ def assess(
     cells = np.bincount(actual * n_classes + ours.predicted, minlength=n_classes**2)
     merit = _class_merit(actual, ours, balanced)
 
-    def gain_on(rival: Answers) -> int:
-        if "roc_auc" in scores and rival.ranking is not None and np.ptp(rival.ranking) == 0:
+    def gain_on(baseline: Answers) -> int:
+        if "roc_auc" in scores and baseline.ranking is not None and np.ptp(baseline.ranking) == 0:
             return (scores["roc_auc"].low > 0.5) - (scores["roc_auc"].high < 0.5)
-        return intervals.clear_sign(merit - _class_merit(actual, rival, balanced), units)
+        return intervals.clear_sign(merit - _class_merit(actual, baseline, balanced), units)
 
     return Assessment(
         scores=scores,
@@ -79,9 +79,11 @@ def assess(
             for row in worst[:_MISTAKES_LISTED]
         ],
         independent_rows=int(units.max()) + 1,
-        rivals={
-            key: Rival(rival.name, _class_scores(actual, rival), gain_on(rival), rival.ranking)
-            for key, rival in rivals.items()
+        baselines={
+            key: Baseline(
+                baseline.name, _class_scores(actual, baseline), gain_on(baseline), baseline.ranking
+            )
+            for key, baseline in baselines.items()
         },
         probabilities=ours.probabilities,
         ranking=ours.ranking,
@@ -115,28 +117,28 @@ def _recall_terms(actual: np.ndarray, predicted: np.ndarray) -> np.ndarray:
 
 def _class_scores(actual: np.ndarray, answers: Answers) -> dict[str, float]:
     scores = {
-        "accuracy": float(np.mean(answers.predicted == actual)),
-        "balanced_accuracy": float(_recall_terms(actual, answers.predicted).mean()),
+        "accuracy": metrics.accuracy(actual, answers.predicted),
+        "balanced_accuracy": metrics.balanced_accuracy(actual, answers.predicted),
     }
-    if _ranked(actual, answers):
-        scores["roc_auc"] = float(_class_merit(actual, answers).mean())
-        scores["average_precision"] = float(average_precision_score(actual, answers.ranking))
+    if answers.ranking is not None and _ranked(actual, answers):
+        scores["roc_auc"] = metrics.roc_auc(actual == 1, answers.ranking)
+        scores["average_precision"] = metrics.average_precision(actual == 1, answers.ranking)
     return scores
 
 
 def _assess_values(
     actual: np.ndarray,
     ours: Answers,
-    rivals: dict[str, Answers],
+    baselines: dict[str, Answers],
     units: np.ndarray,
     row_numbers: np.ndarray,
 ) -> Assessment:
     squared = (actual - ours.predicted) ** 2
 
-    def compare(rival: Answers) -> Rival:
-        scores = intervals.regression_scores(actual, rival.predicted, np.zeros_like(units))
-        gain = intervals.clear_sign((actual - rival.predicted) ** 2 - squared, units)
-        return Rival(rival.name, {name: score.value for name, score in scores.items()}, gain)
+    def compare(baseline: Answers) -> Baseline:
+        scores = intervals.regression_scores(actual, baseline.predicted, np.zeros_like(units))
+        gain = intervals.clear_sign((actual - baseline.predicted) ** 2 - squared, units)
+        return Baseline(baseline.name, {name: score.value for name, score in scores.items()}, gain)
 
     return Assessment(
         scores=intervals.regression_scores(actual, ours.predicted, units),
@@ -147,7 +149,7 @@ def _assess_values(
             for row in np.argsort(-squared, kind="stable")[:_MISTAKES_LISTED]
         ],
         independent_rows=int(units.max()) + 1,
-        rivals={key: compare(rival) for key, rival in rivals.items()},
+        baselines={key: compare(baseline) for key, baseline in baselines.items()},
     )
 
 

@@ -62,8 +62,8 @@ def about_test(test: Assessment, target: Target, grouped: bool) -> Iterator[str]
     if target.labels and np.ptp(test.actual) == 0:
         only = target.in_words(test.actual[0])
         yield f"Every row has {only}, so this says nothing of how other classes fare."
-    elif test.rivals["trivial"].gain <= 0:
-        yield f"This model is not clearly better than {test.rivals['trivial'].name}."
+    elif test.baselines["trivial"].gain <= 0:
+        yield f"This model is not clearly better than {test.baselines['trivial'].name}."
     counts = () if test.confusion is None else test.confusion.sum(axis=1)
     missed = [code for code, found in enumerate(test.recall) if found.value < 0.5]
     if missed:
@@ -97,11 +97,11 @@ def about_search(result: Result, settings: Settings) -> Iterator[str]:
     test, tuning, gram = result.test, result.tuning, result.gram
     if test is None or tuning is None or gram is None:
         return
-    beaten_by = [rival.name for rival in test.rivals.values() if rival.gain < 0]
-    if gram.verdict != "healthy" and (beaten_by or test.rivals["trivial"].gain <= 0):
+    beaten_by = [baseline.name for baseline in test.baselines.values() if baseline.gain < 0]
+    if gram.verdict != "healthy" and (beaten_by or test.baselines["trivial"].gain <= 0):
         advice = " Leave out --gamma to have it searched." if settings.gamma else ""
         yield f"The kernel does not suit the data. {gram.summary}{advice}"
-    elif test.rivals["untuned"].gain < 0:
+    elif test.baselines["untuned"].gain < 0:
         yield "An SVM at default settings did clearly better on the test rows than the tuned one."
     if tuning.scoring == "balanced_accuracy":
         yield (

@@ -9,14 +9,14 @@ from scipy import sparse
 from gramian.data.duplicates import row_ids
 from gramian.model.model import Model
 from gramian.runtime.errors import InputError
-from gramian.search.folds import assign_folds
+from gramian.stats.splitters import assign_folds
 from gramian.tables import Table
 from gramian.tables.labels import name_key
 from gramian.workflow import cautions, explain
 from gramian.workflow.assess import assess, screening
 from gramian.workflow.audit import group_codes
+from gramian.workflow.baselines import answers_of, trivial_answers
 from gramian.workflow.results import Result
-from gramian.workflow.rivals import answers_of, trivial_answers
 from gramian.workflow.rows import FOLDS, Rows
 from gramian.workflow.settings import check_share
 from gramian.workflow.summary import summarise

@@ -9,10 +9,10 @@ from scipy import sparse
 from gramian.kernels import diagnose
 from gramian.model.model import Model
 from gramian.runtime import progress
+from gramian.stats import metrics
 from gramian.workflow.assess import Answers
-from gramian.workflow.intervals import auc_terms
+from gramian.workflow.baselines import answers_of
 from gramian.workflow.results import Gram, Importance, Traces
-from gramian.workflow.rivals import answers_of
 from gramian.workflow.rows import Rows
 
 IMPORTANCE_SECONDS = 2.0
@@ -83,10 +83,10 @@ def permutation_importance(
 
 def _score(answers: Answers, y: np.ndarray) -> tuple[str, float]:
     if answers.ranking is not None:
-        return "roc_auc", float(auc_terms(y == 1, answers.ranking).mean())
+        return "roc_auc", metrics.roc_auc(y == 1, answers.ranking)
     if answers.probabilities is not None:
-        return "accuracy", float(np.mean(answers.predicted == y))
-    return "r2", float(1 - np.mean((answers.predicted - y) ** 2) / y.var())
+        return "accuracy", metrics.accuracy(y, answers.predicted)
+    return "r2", metrics.r2(y, answers.predicted)
 
 
 def _direction(change: np.ndarray, before: Answers, after: Answers) -> int:

@@ -11,10 +11,10 @@ from gramian.tables import ReadOptions, Table, read_table
 from gramian.workflow import cautions, explain
 from gramian.workflow.assess import assess, screening
 from gramian.workflow.audit import audit_columns, likely_group
+from gramian.workflow.baselines import answers_of, baselines_of_svm
 from gramian.workflow.cluster import on_scheduler
 from gramian.workflow.linear import fit_linear
 from gramian.workflow.results import DataSummary, Result
-from gramian.workflow.rivals import answers_of, rivals_of_svm
 from gramian.workflow.rows import Rows, hold_out
 from gramian.workflow.settings import Settings
 from gramian.workflow.streaming import Source, fit_streamed, should_stream, survey
@@ -98,11 +98,11 @@ def _fit_svm(rows: Rows, data: DataSummary, settings: Settings) -> Result:
     with _step("fitting the chosen model"):
         tested, threshold_reason = train_svm(train, tuning, settings)
     with _step("fitting the baselines"):
-        rivals = rivals_of_svm(tested, train, held_out)
+        baselines = baselines_of_svm(tested, train, held_out)
     test = assess(
         held_out.y,
         answers_of(tested, held_out.X, "tuned SVM"),
-        rivals,
+        baselines,
         held_out.units,
         held_out.numbers,
         balanced=bool(tested.class_weights),

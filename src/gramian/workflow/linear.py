@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import r2_score
 
 from gramian.descent import CoefficientTable, GDRegressor, coefficient_table
 from gramian.model.model import Model
 from gramian.model.preparation import Preparation
+from gramian.stats import metrics
 from gramian.workflow.assess import assess
+from gramian.workflow.baselines import answers_of, trivial_answers
 from gramian.workflow.explain import permutation_importance
-from gramian.workflow.results import Assessment, DataSummary, Equation, Importance, Result, Split
-from gramian.workflow.rivals import answers_of, trivial_answers
+from gramian.workflow.results import Assessment, DataSummary, Equation, Holdout, Importance, Result
 from gramian.workflow.rows import Rows, hold_out
 from gramian.workflow.settings import Settings
 
@@ -31,9 +31,7 @@ def fit_linear(rows: Rows, data: DataSummary, settings: Settings) -> Result:
     model = _train(rows, settings)
     X = model.preparation.transform(rows.X)
     table = coefficient_table(model.estimator, X, rows.y, groups=rows.groups)
-    result = equation_result(
-        model, data, table, float(r2_score(rows.y, model.estimator.predict(X)))
-    )
+    result = equation_result(model, data, table, metrics.r2(rows.y, model.estimator.predict(X)))
     if len(rows) < FEWEST_ROWS_FOR_A_TEST:
         return result
     train, held_out, split = hold_out(rows, settings.seed)
@@ -61,7 +59,7 @@ def descend(X: Any, y: Any, settings: Settings) -> GDRegressor:
 
 
 def try_out(
-    tested: Model, train: Rows, held_out: Rows, split: Split
+    tested: Model, train: Rows, held_out: Rows, split: Holdout
 ) -> tuple[Assessment, Importance | None]:
     """Score a model of the training rows on the held-out ones."""
     test = assess(

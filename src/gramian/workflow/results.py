@@ -6,14 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gramian.model.model import Model
-
-
-class Estimate(NamedTuple):
-    """A figure with its 95% interval. All three are NaN where the rows cannot give it."""
-
-    value: float
-    low: float
-    high: float
+from gramian.stats.intervals import Estimate
 
 
 @dataclass(frozen=True)
@@ -34,7 +27,7 @@ class DataSummary:
 
 
 @dataclass(frozen=True)
-class Split:
+class Holdout:
     """How rows were set aside for the test. `rule` is "copies", "plain" or "groups"."""
 
     train_rows: int
@@ -82,7 +75,7 @@ class Equation:
 
 
 @dataclass(frozen=True)
-class Rival:
+class Baseline:
     """Another model's result on the same test rows.
 
     `gain` is 1 if our model is clearly better, -1 if clearly worse, and 0 if the rows cannot tell.
@@ -112,7 +105,7 @@ class Assessment:
     predicted: np.ndarray
     mistakes: list[Mistake]
     independent_rows: int  # groups, or distinct rows
-    rivals: dict[str, Rival] = field(default_factory=dict)  # "trivial", "linear", "untuned"
+    baselines: dict[str, Baseline] = field(default_factory=dict)  # "trivial", "linear", "untuned"
     probabilities: np.ndarray | None = None
     ranking: np.ndarray | None = None
     confusion: np.ndarray | None = None
@@ -162,7 +155,7 @@ class Result:
     model: Model
     data: DataSummary
     test: Assessment | None
-    split: Split | None = None
+    split: Holdout | None = None
     task_reason: str = ""
     threshold_reason: str = ""
     tested_threshold: float | None = None

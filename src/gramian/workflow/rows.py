@@ -8,8 +8,8 @@ import numpy as np
 from gramian.model.schema import Schema
 from gramian.model.target import Target
 from gramian.runtime.errors import InputError
-from gramian.search.folds import Folds, assign_folds
-from gramian.workflow.results import Split
+from gramian.stats.splitters import Folds, Split, assign_folds
+from gramian.workflow.results import Holdout
 
 FOLDS = 5
 _FEWEST_PER_CLASS = 3  # one to test on, and two to cross-validate
@@ -60,7 +60,7 @@ class Rows:
             return min(FOLDS, sorted([0, *per_class])[-2])
         return min(FOLDS, len(np.unique(members)))
 
-    def folds(self, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    def folds(self, seed: int) -> list[Split]:
         """Return training and held-out positions for as many folds as can each be scored."""
         classes = self.y if self.target.labels else None
         for n_folds in range(self.fold_count(), 1, -1):
@@ -89,7 +89,7 @@ class Rows:
         return self.take(np.sort(np.concatenate(chosen)))
 
 
-def hold_out(rows: Rows, seed: int) -> tuple[Rows, Rows, Split]:
+def hold_out(rows: Rows, seed: int) -> tuple[Rows, Rows, Holdout]:
     """Set about a fifth of the rows aside for the test; return the rest, those, and the record."""
     n_folds = rows.fold_count()
     if n_folds < _FEWEST_PER_CLASS:
@@ -104,7 +104,7 @@ def hold_out(rows: Rows, seed: int) -> tuple[Rows, Rows, Split]:
     held = folds.of_row == max(range(n_folds), key=classes_on_both_sides)
     train, test = rows.take(np.flatnonzero(~held)), rows.take(np.flatnonzero(held))
     test = replace(test, units=rows.units_in(folds)[held])
-    return train, test, Split(len(train), len(test), folds.rule, seed)
+    return train, test, Holdout(len(train), len(test), folds.rule, seed)
 
 
 def _too_few(rows: Rows) -> str:

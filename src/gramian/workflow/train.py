@@ -5,14 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 from scipy.special import expit
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from gramian.model.model import Model, temper
+from gramian.model.model import Model
 from gramian.model.preparation import Preparation
-from gramian.svm.probability import fit_sigmoid
+from gramian.stats.calibration import fit_power, fit_sigmoid
 from gramian.workflow.results import Tuning
 from gramian.workflow.rows import Rows
 from gramian.workflow.settings import Settings
@@ -112,11 +111,4 @@ def _power_for_new_groups(rows: Rows, folds: FoldModels, weights: tuple[float, .
     probabilities = np.zeros((len(rows), len(rows.target.labels)))
     for fitted, new in folds:
         probabilities[np.ix_(new, fitted.classes_)] = fitted.predict_proba(rows.X[new])
-    # A class that a fold never saw has probability 0 at any power.
-    possible = probabilities[np.arange(len(rows)), rows.y] > 0
-    probabilities, y = probabilities[possible], rows.y[possible]
-
-    def surprise(power: float) -> float:
-        return -np.log(temper(probabilities, weights, power)[np.arange(len(y)), y]).sum()
-
-    return float(minimize_scalar(surprise, bounds=(0.01, 1)).x)
+    return fit_power(probabilities, rows.y, weights)

@@ -11,8 +11,8 @@ from gramian.descent.sums import Sums
 from gramian.model.model import Model
 from gramian.model.preparation import Preparation
 from gramian.runtime.threads import serial_blas
+from gramian.stats import intervals
 from gramian.tables import label_key
-from gramian.workflow import intervals
 from gramian.workflow.linear import descend, equation_result, fit_linear, prepare, try_out
 from gramian.workflow.results import Assessment, DataSummary, Mistake, Result
 from gramian.workflow.rows import Rows, hold_out
@@ -120,13 +120,13 @@ def _score(
                 : len(sampled.mistakes)
             ]
     used = ours[0] > 0
-    rival = replace(
-        sampled.rivals["trivial"],
+    baseline = replace(
+        sampled.baselines["trivial"],
         scores={k: v.value for k, v in intervals.pooled_scores(trivial[:, used]).items()},
         gain=intervals.clear_sign((trivial - ours)[2, used], np.arange(used.sum())),
     )
     scores = intervals.pooled_scores(ours[:, used])
-    test = replace(sampled, scores=scores, mistakes=worst, rivals={"trivial": rival})
+    test = replace(sampled, scores=scores, mistakes=worst, baselines={"trivial": baseline})
     variation = stream.survey.rows * model.estimator.std_[-1] ** 2
     return test, int(ours[0].sum()), float(1 - squared / variation)
 

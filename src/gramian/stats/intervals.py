@@ -4,13 +4,21 @@ A unit is a group (one patient's rows) or a row with its copies. `units` numbers
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 from scipy.optimize import brentq
 from scipy.stats import rankdata
 
-from gramian.workflow.results import Estimate
+
+class Estimate(NamedTuple):
+    """A figure with its 95% interval. All three are NaN where the rows cannot give it."""
+
+    value: float
+    low: float
+    high: float
+
 
 UNKNOWN = Estimate(np.nan, np.nan, np.nan)
 _TAIL = 0.025

@@ -1,4 +1,7 @@
-"""Seeded, stratified folds that keep copies of a row, and groups, on one side."""
+"""Ways to divide rows for validation. Each gives a list of `Split`, which callers pass down.
+
+Folds are seeded and stratified, and keep copies of a row, and groups, on one side.
+"""
 
 from typing import Any, Literal, NamedTuple
 
@@ -18,6 +21,13 @@ _FEW_GROUPS = 300
 _COMMON_COPIES = 30
 
 
+class Split(NamedTuple):
+    """The positions of the rows to train on and to test on, as scikit-learn's `cv` takes them."""
+
+    train: np.ndarray
+    test: np.ndarray
+
+
 class Folds(NamedTuple):
     """Each row's fold, and what was kept together: "groups", "copies" or, for nothing, "plain"."""
 
@@ -25,10 +35,10 @@ class Folds(NamedTuple):
     rule: Rule
     units: np.ndarray  # equal for rows that had to share a fold
 
-    def splits(self) -> list[tuple[np.ndarray, np.ndarray]]:
+    def splits(self) -> list[Split]:
         """The training and test rows of each fold."""
         held_out = (self.of_row == fold for fold in range(self.of_row.max() + 1))
-        return [(np.flatnonzero(~held), np.flatnonzero(held)) for held in held_out]
+        return [Split(np.flatnonzero(~held), np.flatnonzero(held)) for held in held_out]
 
 
 def assign_folds(

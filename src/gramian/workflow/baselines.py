@@ -38,7 +38,7 @@ def trivial_answers(known: Rows, n_rows: int) -> Answers:
     return Answers("always guessing the commonest class", commonest, ranking)
 
 
-def rivals_of_svm(model: Model, train: Rows, test: Rows) -> dict[str, Answers]:
+def baselines_of_svm(model: Model, train: Rows, test: Rows) -> dict[str, Answers]:
     """Fit a trivial model, a linear one and a default SVM to `train`, and apply them to `test`."""
     known, new = model.preparation.transform(train.X), model.preparation.transform(test.X)
     labels = train.target.labels

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics
 
-from gramian.workflow import intervals
+from gramian.stats import intervals
 
 
 @given(st.integers(1, 300), st.floats(0, 1))

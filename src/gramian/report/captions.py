@@ -14,7 +14,7 @@ def roc(test: Assessment) -> str:
     text = f"A positive row is ranked above a negative one {percent(area.value)} of the time"
     if area.low <= 0.5 <= area.high:
         text += ", which is what guessing gives"
-    if untuned := test.rivals.get("untuned"):
+    if untuned := test.baselines.get("untuned"):
         effect = {1: "a clear gain on", 0: "no clear change from", -1: "a clear loss from"}
         text += f"; that is {effect[untuned.gain]} {percent(untuned.scores['roc_auc'])} untuned"
     return text + "."

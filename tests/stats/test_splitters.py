@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from gramian.search.folds import assign_folds
+from gramian.stats.splitters import assign_folds
 
 seeds = st.integers(0, 10_000)
 

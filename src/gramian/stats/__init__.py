@@ -1,0 +1,1 @@
+"""Statistics that know nothing of any model: metrics, intervals, calibration and splitters."""
