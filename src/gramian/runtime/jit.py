@@ -1,16 +1,16 @@
 """The one way this package compiles a function."""
 
-import hashlib
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cache, partial
-from pathlib import Path
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
-import numba
-from numba import extending
+from numba import config, extending
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
+
+from gramian.runtime.code_cache import CodeCache
 
 # Untyped, because a type checker would expect calls to pass the typing context as well.
 intrinsic: Any = extending.intrinsic
@@ -27,32 +27,32 @@ def jit(
     """
     if function is None:
         return partial(jit, inline=inline, reorder=reorder, brief=brief)
-    # Numba names its cache file after the function, and watches the function's own file alone.
-    function.__qualname__ += "_" + _source_digest(function.__module__)
-    compiled = numba.njit(  # type: ignore[call-overload]
-        nogil=not brief,
-        error_model="numpy",
-        fastmath={"contract", "reassoc", "nsz"} if reorder else {"contract"},
-        forceinline=inline,
-        no_cpython_wrapper=inline,
-        no_cfunc_wrapper=True,
-    )(function)
+    options = {
+        "nopython": True,
+        "nogil": not brief,
+        "error_model": "numpy",
+        "fastmath": {"contract", "reassoc", "nsz"} if reorder else {"contract"},
+        "forceinline": inline,
+        "no_cpython_wrapper": inline,
+        "no_cfunc_wrapper": True,
+    }
+    compiled: Any = _AlwaysCompiled(function, targetoptions=options)
     if not inline:
-        with suppress(RuntimeError):  # no folder is writable: compile on every run
-            compiled.enable_caching()
+        compiled._cache = CodeCache(function)
     return compiled
 
 
-@cache
-def _source_digest(module_name: str) -> str:
-    """Hash a module's source and that of every module of ours that it takes names from."""
-    module = sys.modules[module_name]
-    homes = {str(getattr(value, "__module__", "")) for value in list(vars(module).values())}
-    ours = sorted(h for h in homes - {module_name} if h.startswith("gramian."))
-    digest = hashlib.sha256(Path(str(module.__file__)).read_bytes())
-    for home in ours:
-        digest.update(_source_digest(home).encode())
-    return digest.hexdigest()[:10]
+class _AlwaysCompiled(CPUDispatcher):
+    """Ignores NUMBA_DISABLE_JIT, which users set for their own code: SIMD has no Python form."""
+
+    def compile(self, signature: Any) -> Any:
+        with global_compiler_lock:
+            disabled = config.DISABLE_JIT  # type: ignore[attr-defined]
+            config.DISABLE_JIT = 0  # type: ignore[attr-defined]
+            try:
+                return super().compile(signature)
+            finally:
+                config.DISABLE_JIT = disabled  # type: ignore[attr-defined]
 
 
 class _FirstCompilation(event.Listener):
