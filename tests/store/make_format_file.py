@@ -17,7 +17,8 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 
 from gramian import SVC, SVR, GDRegressor, NuSVC, NuSVR, OneClassSVM, SVMSearchCV
 from gramian.kernels import RBF, Laplacian, Linear, Normalized, Polynomial, Sigmoid
-from gramian.store.archive import VERSION, write_archive
+from gramian.store.archive import write_archive
+from gramian.store.records import VERSION
 from gramian.tables import as_table
 from gramian.workflow.fit import fit_table
 from gramian.workflow.settings import Settings
@@ -31,41 +32,71 @@ def outputs(model, rows):
     return {name: getattr(model, name)(rows) for name in methods if hasattr(model, name)}
 
 
-def fitted_models():
-    """Return {name: (model, rows that it takes)}."""
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(30, 2))
-    y = X @ [2, -1] + rng.normal(size=30) / 2
-    two, three = np.where(y > 0, "up", "down"), np.argsort(np.argsort(y)) // 10
-    sparse, gram = scipy.sparse.csr_matrix(X), X @ X.T
+_rng = np.random.default_rng(0)
+X = _rng.normal(size=(30, 2))
+VALUES = X @ [2, -1] + _rng.normal(size=30) / 2
+TWO = np.where(VALUES > 0, "up", "down")
+THREE = np.argsort(np.argsort(VALUES)) // 10
+
+
+def fitted(model, rows, y):
+    return model.fit(rows, y), rows[:4]
+
+
+# One function for each module of `gramian.store.classes`. Each yields (name, (model, some rows)).
+
+
+def svms():
+    yield "SVC", fitted(SVC(probability=True, class_weight={0: 2}, random_state=0), X, THREE)
+    yield "precomputed", fitted(SVC(kernel="precomputed"), X @ X.T, TWO)
+    yield "sparse NuSVC", fitted(NuSVC(), scipy.sparse.csr_matrix(X), TWO)
+    yield "OneClassSVM", fitted(OneClassSVM(), X, None)
+
+
+def kernels():
     composite = Normalized(Polynomial(2, 0.5, 1)) * Laplacian(0.3) + 0.5 * Linear() + RBF(2)
+    yield "composite kernel", fitted(SVC(kernel=composite), X, TWO)
+
+
+def linear_models():
+    yield "GDRegressor", fitted(GDRegressor(), X, VALUES)
+    stochastic = GDRegressor("stochastic", random_state=np.random.RandomState(0))
+    yield "stochastic", fitted(stochastic, X, VALUES)
+
+
+def ridge_models():
+    yield from ()
+
+
+def searches():
     search = SVMSearchCV(
         make_pipeline(StandardScaler(), SVC()),
         [{"svc__C": np.array([1, 10])}, {"svc__kernel": [Linear()]}],
         scoring="roc_auc",
         cv=splitters.StratifiedKFold(3, shuffle=True, random_state=0),
     )
-    estimators = {
-        "SVC": (SVC(probability=True, class_weight={0: 2}, random_state=0), X, three),
-        "composite kernel": (SVC(kernel=composite), X, two),
-        "precomputed": (SVC(kernel="precomputed"), gram, two),
-        "sparse NuSVC": (NuSVC(), sparse, two),
-        "SVR": (make_pipeline(MinMaxScaler(), SVR(kernel=Sigmoid(0.1))), X, y),
-        "NuSVR": (make_pipeline(MaxAbsScaler(), NuSVR(kernel="poly")), X, y),
-        "OneClassSVM": (OneClassSVM(), X, None),
-        "GDRegressor": (GDRegressor(), X, y),
-        "stochastic": (GDRegressor("stochastic", random_state=np.random.RandomState(0)), X, y),
-        "search": (search, X, two),
-    }
-    models = {name: (model.fit(A, b), A[:4]) for name, (model, A, b) in estimators.items()}
+    yield "search", fitted(search, X, TWO)
+
+
+def pipelines():
+    yield "SVR", fitted(make_pipeline(MinMaxScaler(), SVR(kernel=Sigmoid(0.1))), X, VALUES)
+    yield "NuSVR", fitted(make_pipeline(MaxAbsScaler(), NuSVR(kernel="poly")), X, VALUES)
+
+
+def whole_models():
     columns = {"id": list(range(30)), "a": [None, *X[1:, 0]], "b": X[:, 1], "c": ["p", "q"] * 15}
     for name, target, settings in [
-        ("fitted classes", two, Settings()),
-        ("fitted line", y, Settings(model="linear")),
+        ("fitted classes", TWO, Settings()),
+        ("fitted line", VALUES, Settings(model="linear")),
     ]:
         model = fit_table(as_table(columns | {"y": target}), settings).model
-        models[name] = model, {key: values[:4] for key, values in columns.items()}
-    return models
+        yield name, (model, {key: values[:4] for key, values in columns.items()})
+
+
+def fitted_models():
+    """Return {name: (model, rows that it takes)}."""
+    families = svms, kernels, linear_models, ridge_models, searches, pipelines, whole_models
+    return {name: case for family in families for name, case in family()}
 
 
 def every_splitter():
@@ -74,7 +105,10 @@ def every_splitter():
     return [splitters.PredefinedSplit([0, 1]), *(getattr(splitters, n)() for n in names.split())]
 
 
+def content(models):
+    cases = {name: (*case, outputs(*case)) for name, case in models.items()}
+    return {"models": cases, "splitters": every_splitter()}
+
+
 if __name__ == "__main__":
-    cases = {name: (*case, outputs(*case)) for name, case in fitted_models().items()}
-    path = Path(__file__).with_name(f"format-{VERSION}.gramian")
-    write_archive({"models": cases, "splitters": every_splitter()}, path)
+    write_archive(content(fitted_models()), Path(__file__).with_name(f"format-{VERSION}.gramian"))

@@ -13,13 +13,14 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
-from store.make_format_file import fitted_models, outputs
+from store.make_format_file import content, fitted_models, outputs
 
 import gramian
 from gramian.kernels import RBF
 from gramian.runtime.errors import InputError
-from gramian.store import archive, load_model
+from gramian.store import archive, load_model, records
 from gramian.store.classes import CLASSES
+from gramian.store.classes.stored import Record
 
 X = np.random.default_rng(0).normal(size=(20, 2))
 Y = X[:, 0] > 0
@@ -68,9 +69,16 @@ def test_the_format_lists_every_parameter(name):
     assert set(inspect.signature(stored.resolve(name)).parameters) == set(stored.parameters)
 
 
-@pytest.mark.parametrize("version", range(1, archive.VERSION + 1))
-def test_files_of_every_format_version_still_open(version):
-    file = Path(__file__).with_name(f"format-{version}.gramian")
+def test_the_file_of_this_format_version_would_hold_every_class(models, tmp_path):
+    archive.write_archive(content(models), tmp_path / "all")
+    text = zipfile.ZipFile(tmp_path / "all").read("model.json").decode()
+    assert set(re.findall(r'"class": ?"(\w+)"', text)) == set(CLASSES)
+
+
+@pytest.mark.parametrize(
+    "file", sorted(Path(__file__).parent.glob("format-?.gramian")), ids=lambda file: file.name
+)
+def test_files_of_every_format_version_still_open(file):
     for name, (model, rows, then) in gramian.load(file)["models"].items():
         for method, now in outputs(model, rows).items():
             if now.dtype.kind == "f":
@@ -78,9 +86,31 @@ def test_files_of_every_format_version_still_open(version):
                 np.testing.assert_allclose(now, then[method], atol=1e-4, err_msg=name)
             else:
                 np.testing.assert_array_equal(now, then[method], err_msg=name)
-    if version == archive.VERSION:
-        text = zipfile.ZipFile(file).read("model.json").decode()
-        assert set(re.findall(r'"class": ?"(\w+)"', text)) == set(CLASSES)
+
+
+def test_a_parameter_that_the_file_lacks_takes_its_default(tmp_path):
+    gramian.save(gramian.SVC(C=3, cache_size=7).fit(X, Y), tmp_path / "model")
+
+    def without_cache_size(text):
+        record = json.loads(text)
+        del record["parameters"]["cache_size"]
+        return json.dumps(record).encode()
+
+    rewrite(tmp_path / "model", "model.json", without_cache_size, sign=True)
+    assert gramian.load(tmp_path / "model").get_params() == gramian.SVC(C=3).get_params()
+
+
+def test_an_old_file_passes_through_every_later_migration_in_order(monkeypatch):
+    def scale_gamma(factor, shift):
+        return lambda old: Record("RBF", {"gamma": factor * old.parameters["gamma"] + shift})
+
+    steps = {1: {"RBF": scale_gamma(0, 0)}, 2: {"Old": scale_gamma(2, 0)}}
+    steps[3] = {"RBF": scale_gamma(1, 1)}
+    monkeypatch.setattr(records, "VERSION", 4)
+    monkeypatch.setattr(records, "migrations_from", steps.get)
+    old = np.ma.MaskedArray([Record("Old", {"gamma": 3}), None], [False, True])
+    restored = records.restore({"kernels": (old,)}, version=2)["kernels"][0]
+    assert restored.tolist() == [RBF(7), None]
 
 
 def test_column_names_and_the_search_score_survive(tmp_path):
@@ -127,7 +157,7 @@ def npy(array):
     [
         ("model.json", lambda b: b.replace(b"1.0", b"2.0"), False, "altered.*checksum"),
         ("extra.txt", lambda _: b"", False, "altered.*manifest"),
-        ("manifest.json", lambda b: b.replace(b'"version": 1', b'"version": 99'), False, "newer"),
+        ("manifest.json", lambda b: b.replace(b'"version": ', b'"version": 9'), False, "newer"),
         ("manifest.json", lambda _: b"{}", False, "not a Gramian model"),
         ("model.json", lambda b: b.replace(b'"SVC"', b'"PCA"'), True, "'PCA' is not among"),
         ("model.json", lambda b: b.replace(b'"probA_"', b'"other"'), True, "wrong fields"),

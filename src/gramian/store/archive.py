@@ -14,6 +14,7 @@ import numpy as np
 
 from gramian.runtime.errors import InputError
 from gramian.store.output import FilePath, writing
+from gramian.store.records import VERSION, restore
 from gramian.store.values import Encoder, decode
 from gramian.tables import limits
 
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from gramian.model.model import Model
 
 FORMAT = "gramian-model"
-VERSION = 1
 MAX_BYTES = 16 * 2**30
 MAX_JSON_BYTES = 256 * 2**20
 
@@ -160,7 +160,7 @@ def _read(archive: zipfile.ZipFile, name: str) -> Any:
             f"{name} has format version {manifest['version']}, from a newer Gramian; this one "
             f"reads up to version {VERSION}. Upgrade with `pip install -U gramian`."
         )
-    if manifest["version"] != VERSION or sorted(names) != sorted([*manifest["sha256"], _MANIFEST]):
+    if manifest["version"] < 1 or sorted(names) != sorted([*manifest["sha256"], _MANIFEST]):
         raise ValueError("it does not match its manifest")
 
     def checked(member: str) -> bytes:
@@ -174,4 +174,5 @@ def _read(archive: zipfile.ZipFile, name: str) -> Any:
         for member in names
         if member not in (_MANIFEST, _MODEL)
     }
-    return decode(json.loads(checked(_MODEL)), arrays.__getitem__)
+    content = decode(json.loads(checked(_MODEL)), arrays.__getitem__)
+    return restore(content, manifest["version"])

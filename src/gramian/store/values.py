@@ -9,6 +9,7 @@ import scipy.sparse
 
 from gramian.runtime.errors import InputError
 from gramian.store.classes import CLASSES
+from gramian.store.classes.stored import Record
 
 _SPARSE = {"csr_matrix": scipy.sparse.csr_matrix, "csr_array": scipy.sparse.csr_array}
 
@@ -89,7 +90,7 @@ def _refusal(value: Any, where: str) -> str:
 
 
 def decode(value: Any, read_array: Callable[[str], np.ndarray]) -> Any:
-    """Invert `Encoder.encode`. Anything that it could not have written raises an error."""
+    """Invert `Encoder.encode`, leaving each instance as a `Record`."""
     if isinstance(value, list):
         return [decode(item, read_array) for item in value]
     if not isinstance(value, dict):
@@ -99,30 +100,13 @@ def decode(value: Any, read_array: Callable[[str], np.ndarray]) -> Any:
             {field: decode(item, read_array) for field, item in value[part].items()}
             for part in ("parameters", "fitted")
         )
-        return _build(value["class"], parameters, fitted)
+        return Record(value["class"], parameters, fitted)
     ((tag, content),) = value.items()
     if tag == "array":
         return read_array(content)
     if tag not in _DECODERS:
         raise ValueError(f"unknown kind of value {tag!r}")
     return _DECODERS[tag](decode(content, read_array))
-
-
-def _build(name: str, parameters: dict[str, Any], fitted: dict[str, Any]) -> Any:
-    if name not in CLASSES:
-        raise ValueError(f"{name!r} is not among the classes that a model file can hold")
-    stored = CLASSES[name]
-    odd = set(parameters) ^ set(stored.parameters)
-    if fitted:
-        odd |= (set(fitted) - set(stored.optional)) ^ set(stored.fitted)
-    if odd:
-        raise ValueError(f"{name} has the wrong fields: {', '.join(sorted(odd))}")
-    instance = stored.resolve(name)(**parameters)
-    for field, item in fitted.items():
-        setattr(instance, field, item)
-    if fitted:
-        stored.check(instance)
-    return instance
 
 
 def _objects(content: Any) -> np.ndarray:
