@@ -1,16 +1,18 @@
 """The columns that a model takes, and how any table becomes their matrix."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
+from gramian.data.texts import with_texts
 from gramian.runtime.errors import InputError
 from gramian.tables.columns import Expected
 from gramian.tables.labels import label_key
+from gramian.tables.notation import Kind
 from gramian.tables.options import ReadOptions
 from gramian.tables.reader import DEFAULTS, FilePath, as_table, read_chunks, read_table
 from gramian.tables.table import Column, Table
@@ -19,23 +21,43 @@ from gramian.tables.typing.inference import Role
 
 @dataclass(frozen=True)
 class Feature:
-    """An input column. `levels` lists its categories; it is None for a number."""
+    """An input column.
+
+    Attributes
+    ----------
+    name : str
+    levels : tuple of str or None
+        A category's labels; None for every other kind.
+    kind : {"number", "category", "date", "text"}
+        "category" whenever there are `levels`.
+    """
 
     name: str
     levels: tuple[str, ...] | None = None
+    kind: Kind = "number"
+
+    def __post_init__(self) -> None:
+        if self.levels is not None:
+            object.__setattr__(self, "kind", "category")
 
     @cached_property
     def _codes(self) -> dict[str, float]:
         return {label_key(level): code for code, level in enumerate(self.levels or ())}
 
     def encode(self, column: Column) -> np.ndarray:
-        """Return the numbers, or the positions in `levels`; NaN if missing or unknown."""
-        if self.levels is None:
+        """Return the column as float64, with NaN where a cell is missing or unknown.
+
+        A date is its seconds since 1970, a category its position in `levels`, and a text its
+        position in the column's own levels.
+        """
+        if self.kind == "number":
             if column.kind != "number":
                 raise InputError(f"Column {self.name!r} must hold numbers, but it holds text.")
             return column.values
+        if self.kind == "date":
+            return column.seconds()
         column = column.as_labels()
-        if column.levels == self.levels:
+        if self.kind == "text" or column.levels == self.levels:
             return column.values
         codes = [self._codes.get(label_key(level), np.nan) for level in column.levels]
         return column.lookup(codes, np.nan)
@@ -59,6 +81,9 @@ class Schema:
         The user's markers for missing values.
     sparse_width, first_index
         For LIBSVM data, the number of features and the index of the first.
+    sparse_used
+        Which of those features occur in the training rows, counted from 0. The matrix has only
+        these columns. None stands for all.
     """
 
     features: tuple[Feature, ...]
@@ -69,6 +94,7 @@ class Schema:
     sparse_width: int = 0
     first_index: int = 1
     target_is_number: bool = True
+    sparse_used: np.ndarray | None = field(default=None, compare=False)
 
     def __deepcopy__(self, _: Any) -> "Schema":
         # It is immutable, and scikit-learn would copy it for every fold.
@@ -77,8 +103,12 @@ class Schema:
     @cached_property
     def names(self) -> tuple[str, ...]:
         """The names of the matrix's columns."""
-        indices = range(self.first_index, self.first_index + self.sparse_width)
+        indices = (self._sparse_columns + self.first_index).tolist()
         return (*(feature.name for feature in self.features), *(f"feature{i}" for i in indices))
+
+    @cached_property
+    def _sparse_columns(self) -> np.ndarray:
+        return np.arange(self.sparse_width) if self.sparse_used is None else self.sparse_used
 
     def read(self, path: FilePath, options: ReadOptions = DEFAULTS) -> Table:
         """Read a file with the model's column types, and with its target if that is there."""
@@ -98,7 +128,8 @@ class Schema:
     def encode(self, data: Any) -> Any:
         """Return one float64 matrix for a table, a data frame or an array.
 
-        Categories become their positions in `levels`. Missing and unknown values are NaN.
+        Each column is as `Feature.encode` gives it, and `gramian.data.texts.texts_of` returns
+        the strings of a text column.
         Sparse data gives a CSR matrix, without the features that the training data lacked.
         """
         if self.sparse_width:
@@ -108,8 +139,14 @@ class Schema:
                 "The model was fitted on a table with columns, but the data is sparse."
             )
         table = as_table(data, self._options(DEFAULTS), self._expected(keep=()))
-        pairs = zip(self.features, self.columns(table), strict=True)
-        return np.array([feature.encode(column) for feature, column in pairs]).T.copy()
+        pairs = list(zip(self.features, self.columns(table), strict=True))
+        X = np.array([feature.encode(column) for feature, column in pairs]).T.copy()
+        texts = {
+            at: np.array(list(column.as_labels().levels), object)
+            for at, (feature, column) in enumerate(pairs)
+            if feature.kind == "text"
+        }
+        return with_texts(X, texts)
 
     def _encode_sparse(self, data: Any) -> Any:
         if not isinstance(data, Table):
@@ -118,23 +155,27 @@ class Schema:
                 raise InputError(
                     f"The data has {X.shape[1]:,} features; the model takes {self.sparse_width:,}."
                 )
-            return X
+            return _keep_columns(X, self._sparse_columns)
         if data.sparse is None:
             raise InputError(f"{data.source}: the model takes LIBSVM text, which this is not.")
-        shift = data.first_index - self.first_index
-        X = data.sparse[:, max(0, -shift) : self.sparse_width - shift]
-        parts = X.data, X.indices + max(0, shift), X.indptr
-        return scipy.sparse.csr_matrix(parts, shape=(data.n_rows, self.sparse_width))
+        shift = self.first_index - data.first_index
+        return _keep_columns(data.sparse, self._sparse_columns + shift)
 
     def _options(self, options: ReadOptions) -> ReadOptions:
         return replace(options, missing=(*self.missing, *options.missing))
 
     def _expected(self, keep: Sequence[str] | None = None) -> Expected:
-        required: dict[str, Role] = {
-            feature.name: "number" if feature.levels is None else "category"
-            for feature in self.features
-        }
+        required: dict[str, Role] = {feature.name: feature.kind for feature in self.features}
         optional: dict[str, Role] = dict.fromkeys([*self.id_columns, *(keep or ())], "verbatim")
         if keep is None:
             optional[self.target] = "number" if self.target_is_number else "category"
         return Expected(self.file_columns, self.target, required, optional)
+
+
+def _keep_columns(X: Any, columns: np.ndarray) -> Any:
+    """Return `X[:, columns]` for rising `columns`, at a cost that ignores the width of `X`."""
+    places = np.searchsorted(columns, X.indices)
+    kept = columns.take(places, mode="clip") == X.indices
+    row_ends = np.concatenate([[0], np.cumsum(kept)])[X.indptr]
+    parts = X.data[kept], places[kept], row_ends
+    return scipy.sparse.csr_matrix(parts, shape=(X.shape[0], len(columns)))

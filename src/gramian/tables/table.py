@@ -1,14 +1,14 @@
 """A table of typed columns."""
 
 import hashlib
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from gramian.tables.labels import find_name, number_text
-
-Kind = Literal["number", "category", "text", "date"]
+from gramian.tables.notation import Kind, Notation
+from gramian.tables.typing.dates import parse_dates
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,12 +21,15 @@ class Column:
         "text" is a column of mostly distinct words, such as names.
     values
         Float64, NaN where missing. For every kind but "number", positions in `levels`.
+    notation
+        How the cells are written.
     """
 
     name: str
     kind: Kind
     values: np.ndarray
     levels: tuple[str, ...] = ()
+    notation: Notation = field(default_factory=Notation)
 
     @property
     def missing(self) -> int:
@@ -49,6 +52,11 @@ class Column:
         """Return the cells as an array of str, empty where missing."""
         labels = self.as_labels()
         return labels.lookup(labels.levels, "")
+
+    def seconds(self) -> np.ndarray:
+        """Return a column of dates as seconds since 1970, NaN where missing or no date."""
+        labels = self.as_labels()
+        return labels.lookup(parse_dates(labels.levels, self.notation), np.nan)
 
     def counts(self) -> dict[str, int]:
         """Return the number of rows for each value that occurs."""

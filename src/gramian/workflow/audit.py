@@ -74,6 +74,8 @@ def audit_columns(
         reasons = "".join(f" {name!r}: {why}." for name, why in list(left_out.items())[:5])
         advice = " --features uses a column regardless." if left_out else ""
         raise InputError(f"No column is left to predict {target.name!r} from.{reasons}{advice}")
+    if table.sparse is not None and not table.sparse.nnz:
+        raise InputError(f"Every feature of {table.source} is 0, so there is nothing to learn.")
     schema = Schema(
         features=tuple(map(_feature, used)),
         target=target.name,
@@ -87,6 +89,7 @@ def audit_columns(
         missing=tuple(missing),
         sparse_width=0 if table.sparse is None else table.sparse.shape[1],
         first_index=table.first_index,
+        sparse_used=None if table.sparse is None else np.unique(table.sparse.indices),
     )
     groups = None if grouping is None else group_codes(grouping)
     leaks = find_leaks(used, target) if len(used) > 1 else {}

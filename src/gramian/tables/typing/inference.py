@@ -10,7 +10,8 @@ import numpy as np
 from gramian.runtime.errors import InputError
 from gramian.tables.cells import Cells, spread_sample
 from gramian.tables.labels import is_long_integer, label_key, listed, number_text, tidy
-from gramian.tables.table import Column, Kind
+from gramian.tables.notation import Kind
+from gramian.tables.table import Column
 from gramian.tables.typing import spelling
 
 # "verbatim" keeps each cell as it was written; "infer" decides from the cells.
