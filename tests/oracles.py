@@ -3,7 +3,9 @@
 from itertools import combinations
 
 import numpy as np
+import pytest
 import scipy.sparse as sp
+from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
 
@@ -110,3 +112,21 @@ def dual_objective(model, K, y):
         + getattr(model, "epsilon", 0) * np.abs(coef).sum()
         for rows, target, coef in machines(model, y)
     )
+
+
+def assert_same_search(ours, theirs, X):
+    assert list(ours.cv_results_) == list(theirs.cv_results_)
+    assert ours.cv_results_["params"] == theirs.cv_results_["params"]
+    for key, expected in theirs.cv_results_.items():
+        if key.startswith(("split", "mean_t", "std_t")):
+            assert_allclose(ours.cv_results_[key], expected, rtol=1e-4, atol=1e-4, err_msg=key)
+        elif key.startswith("param_"):
+            assert ours.cv_results_[key].tolist() == expected.tolist()
+    assert ours.best_score_ == pytest.approx(theirs.best_score_, abs=1e-4)
+    if not ours.refit:
+        return
+    if ours.best_index_ == theirs.best_index_:
+        assert_allclose(values(ours, X), values(theirs, X), atol=1e-3)
+    else:
+        metric = f"mean_test_{ours.refit if ours.multimetric_ else 'score'}"
+        assert theirs.cv_results_[metric][ours.best_index_] == pytest.approx(theirs.best_score_)

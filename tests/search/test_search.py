@@ -6,7 +6,7 @@ import pytest
 import scipy.sparse as sp
 import sklearn.svm
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import blobs, kernel_matrix, values, wave
+from oracles import assert_same_search, blobs, kernel_matrix, values, wave
 from sklearn.base import clone
 from sklearn.exceptions import FitFailedWarning
 from sklearn.feature_selection import SelectKBest
@@ -39,22 +39,6 @@ def gaussian(A, B):
 
 def support_share(model, X, y):
     return {"share": len(model.support_) / model.shape_fit_[0], "last": model.support_.max()}
-
-
-def assert_same_search(ours, theirs, X):
-    assert list(ours.cv_results_) == list(theirs.cv_results_)
-    assert ours.cv_results_["params"] == theirs.cv_results_["params"]
-    for key, expected in theirs.cv_results_.items():
-        if key.startswith(("split", "mean_t", "std_t")):
-            assert_allclose(ours.cv_results_[key], expected, rtol=1e-4, atol=1e-4, err_msg=key)
-        elif key.startswith("param_"):
-            assert ours.cv_results_[key].tolist() == expected.tolist()
-    assert ours.best_score_ == pytest.approx(theirs.best_score_, abs=1e-4)
-    if ours.best_index_ == theirs.best_index_:
-        assert_allclose(values(ours, X), values(theirs, X), atol=1e-3)
-    else:
-        metric = f"mean_test_{ours.refit if ours.multimetric_ else 'score'}"
-        assert theirs.cv_results_[metric][ours.best_index_] == pytest.approx(theirs.best_score_)
 
 
 @pytest.mark.parametrize(
@@ -311,18 +295,30 @@ def test_one_failing_scorer_leaves_the_others():
     assert search.best_score_ > 0.5
 
 
-def test_what_the_search_would_silently_ignore_is_refused():
-    class Shifted(SVR):
-        def predict(self, X):
-            return super().predict(X) + 1
+@pytest.mark.parametrize("error_score", [np.nan, 0])
+def test_a_search_with_no_valid_score_raises(error_score):
+    search = SVMSearchCV(SVC(), {"C": [1, 2]}, scoring="roc_auc", error_score=error_score)
+    with (
+        pytest.warns(UserWarning, match="Scoring failed"),
+        pytest.raises(ValueError, match=r"No candidate has a valid score.*multi_class"),
+    ):
+        search.fit(*THREE)
+    with pytest.raises(ValueError, match=r"No candidate has a valid score.*NaN"):
+        search.set_params(scoring=lambda *_: np.nan).fit(*THREE)
+    assert not hasattr(search, "best_params_")
 
-    with pytest.raises(TypeError, match="has its own predict"):
-        SVMSearchCV(Shifted()).fit(*WAVE)
-    with pytest.raises(ValueError, match="does not set the gamma"):
-        SVMSearchCV(SVC(kernel=RBF()), {"gamma": "auto"}).fit(*BINARY)
-    routing = sklearn.config_context(enable_metadata_routing=True)
-    with routing, pytest.raises(ValueError, match="metadata requests"):
-        SVMSearchCV(SVC()).fit(*BINARY, sample_weight=WEIGHTS)
+
+@pytest.mark.parametrize("grid", [None, {"C": "auto", "gamma": [1]}])
+@pytest.mark.parametrize("unit", [1e-6, 2e-3, 0.15])
+def test_the_automatic_search_narrows_a_tube_that_would_hide_the_target(grid, unit):
+    X = np.linspace(0, 5, 70)[:, None]
+    assert SVMSearchCV(SVR(), grid).fit(X, unit * np.cos(X[:, 0])).best_score_ > 0.97
+
+
+def test_an_epsilon_that_suits_the_target_or_is_listed_is_kept():
+    assert "epsilon" not in SVMSearchCV(SVR()).fit(*WAVE).best_params_
+    listed = SVMSearchCV(SVR(), {"C": "auto", "epsilon": [50]}).fit(*WAVE)
+    assert set(listed.cv_results_["param_epsilon"]) == {50}
 
 
 def test_an_interrupted_search_keeps_its_finished_candidates():
@@ -369,9 +365,12 @@ def test_it_nests_pickles_and_offers_only_what_the_estimator_has():
 @pytest.mark.parametrize(
     ("search", "message"),
     [
-        (SVMSearchCV(sklearn.svm.SVC()), "searches a Gramian SVM"),
+        (SVMSearchCV(sklearn.svm.SVC()), "Give a param_grid"),
+        (SVMSearchCV(sklearn.svm.SVC(), {"C": "auto"}), "give C a list"),
+        (SVMSearchCV(SVC(kernel=RBF()), {"gamma": "auto"}), "does not set the gamma"),
+        (SVMSearchCV(SVC(), refit=lambda results: 0.5), "not an integer"),
         (SVMSearchCV(SVC(), {"c": [1]}), "Invalid parameter 'c'"),
-        (SVMSearchCV(SVC(), {"degree": "auto"}), "Only C and gamma"),
+        (SVMSearchCV(SVC(), {"degree": "auto"}), "Only C, gamma and epsilon"),
         (SVMSearchCV(SVC(), scoring=["accuracy", "f1"]), "refit must be set"),
         (SVMSearchCV(SVC(), cv=1), "'cv'"),
     ],

@@ -2,13 +2,14 @@
 
 import math
 import os
+import sys
 import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import joblib
@@ -24,6 +25,7 @@ _SHORTEST_TASK, _LONGEST_TASK = 2e7, 4e9  # multiply-adds: about 0.15 ms and 30 
 # One list per enclosing `parallel_map`; a list that is not empty holds that call's failures.
 _failures: ContextVar[tuple[list[BaseException], ...]] = ContextVar("gramian_failures", default=())
 _deadline: ContextVar[float] = ContextVar("gramian_deadline", default=math.inf)
+_default_threads: ContextVar[int | None] = ContextVar("gramian_threads", default=None)
 
 
 @cache
@@ -43,7 +45,10 @@ def thread_count(n_jobs: int | None) -> int:
 
     None means every usable core, within the limit that joblib and Dask give their worker
     processes through OMP_NUM_THREADS. Negative values count back from that: -1 is all.
+    Inside `default_threads`, None means the number given there.
     """
+    if n_jobs is None:
+        n_jobs = _default_threads.get()
     if n_jobs == 0:
         raise ValueError("n_jobs must not be 0; use None for all cores.")
     if n_jobs is not None and n_jobs > 0:
@@ -51,6 +56,16 @@ def thread_count(n_jobs: int | None) -> int:
     limit = os.environ.get("OMP_NUM_THREADS", "")
     cores = min(_usable_cores(), int(limit)) if limit.isdigit() else _usable_cores()
     return max(1, cores + 1 + (n_jobs or -1))
+
+
+@contextmanager
+def default_threads(threads: int) -> Iterator[None]:
+    """Make `n_jobs=None` mean `threads` inside the block: one task's share of the cores."""
+    token = _default_threads.set(threads)
+    try:
+        yield
+    finally:
+        _default_threads.reset(token)
 
 
 def checkpoint() -> None:
@@ -84,7 +99,8 @@ def parallel_map(
 ) -> list[Result]:
     """Return `[task(item) for item in items]`, computed on up to `threads` threads.
 
-    The calling thread takes items too, so nested calls cannot deadlock on a full pool.
+    The calling thread takes items too, so nested calls cannot deadlock on a full pool. Tasks
+    see the caller's context variables and scikit-learn configuration on every thread.
     """
     if len(items) == 1:
         return [task(items[0])]
@@ -102,10 +118,12 @@ def parallel_map(
 
     # The pool keeps a cancelled job until a thread gets to it, and would keep the data with it.
     alive = weakref.ref(work)
+    configured = _sklearn_config()
 
     def help_out() -> None:
         if (still_wanted := alive()) is not None:
-            still_wanted()
+            with configured():
+                still_wanted()
 
     token = _failures.set((*_failures.get(), failures))
     helpers = []
@@ -124,6 +142,14 @@ def parallel_map(
     if failures:
         raise next((f for f in failures if isinstance(f, KeyboardInterrupt)), failures[0])
     return results
+
+
+def _sklearn_config() -> Callable[[], AbstractContextManager[Any]]:
+    """Makes contexts with this thread's scikit-learn configuration, which is thread-local."""
+    sklearn = sys.modules.get("sklearn")  # if nobody has imported it, nobody has configured it
+    if sklearn is None or not hasattr(sklearn, "get_config"):
+        return nullcontext
+    return partial(sklearn.config_context, **sklearn.get_config())
 
 
 def tracked_map(

@@ -1,4 +1,4 @@
-"""Runs a search's paths on the Dask cluster that joblib has been pointed at."""
+"""Runs a search's families on the Dask cluster that joblib has been pointed at."""
 
 import math
 import time
@@ -9,8 +9,9 @@ import numpy as np
 from joblib.parallel import get_active_backend
 
 from gramian.runtime.threads import OutOfTime
-from gramian.search.job import Job, Stage
-from gramian.search.path import Cell, Family, Path
+from gramian.search.cells import Cell, evaluate_family
+from gramian.search.families import Family
+from gramian.search.job import Job
 
 _TASKS_PER_THREAD = 8  # paths differ in cost, so fewer would leave workers idle at the end
 
@@ -22,26 +23,33 @@ def current(job: Job) -> "Cluster | None":
 
 
 class Cluster:
+    """A Dask client, and a job that its workers can fetch."""
+
     def __init__(self, client: Any, job: Job) -> None:
-        self.client, self.folds = client, len(job.splits)
-        # Each worker gets the data once, and the loss of one worker loses none of it.
-        [self.job] = client.scatter([job], broadcast=True, hash=False)
+        import dask
+
+        self._client = client
+        self._n_folds = len(job.splits)
+        # Scattered data lives on workers only, and Dask drops spare copies of it. The result of a
+        # task can be made again from the scheduler's copy, whichever workers are lost.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": 2**62}):
+            self._job = client.submit(_Constant(job), pure=False)
 
     def run(
         self,
-        model: Any,
         families: list[Family],
-        record: Callable[[int, int, Cell], None],
+        record: Callable[[dict[tuple[int, int], Cell]], None],
         deadline: Callable[[], float],
     ) -> None:
+        """Pass each task's cells to `record`. Raises `OutOfTime` once `deadline()` has passed."""
         from distributed import wait
 
-        wanted = _TASKS_PER_THREAD * max(1, sum(self.client.nthreads().values()))
-        shares = np.array_split(range(self.folds), min(self.folds, -(-wanted // len(families))))
+        wanted = _TASKS_PER_THREAD * max(1, sum(self._client.nthreads().values()))
+        tasks_per_family = min(self._n_folds, math.ceil(wanted / len(families)))
         pending = {
-            self.client.submit(_evaluate, self.job, model, family, share.tolist(), pure=False)
+            self._client.submit(evaluate_family, self._job, family, folds.tolist(), pure=False)
             for family in families
-            for share in shares
+            for folds in np.array_split(range(self._n_folds), tasks_per_family)
         }
         try:
             while pending:
@@ -55,19 +63,16 @@ class Cluster:
                 except TimeoutError:
                     continue
                 for future in done:
-                    for result in future.result():
-                        record(*result)
+                    record(future.result())
         finally:
-            self.client.cancel(list(pending))
+            self._client.cancel(list(pending))
 
 
-def _evaluate(
-    job: Job, model: Any, family: Family, folds: list[int]
-) -> list[tuple[int, int, Cell]]:
-    """One task, on one thread: a family on some folds, which share their kernel values."""
-    stage, results = Stage(job, model), []
-    for fold in folds:
-        path = Path(stage, fold)
-        for place, svm in zip(family.places, family.svms, strict=True):
-            results.append((place, fold, path.evaluate(svm, threads=1)))
-    return results
+class _Constant:
+    """A task that returns a value, which Dask then neither hashes nor searches for futures."""
+
+    def __init__(self, value: Any) -> None:
+        self._value = value
+
+    def __call__(self) -> Any:
+        return self._value

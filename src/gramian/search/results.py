@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
+from gramian.data.arrays import count
+from gramian.search.cells import Cell
 from gramian.search.job import Job
-from gramian.search.path import Cell
 
 
 def tabulate(job: Job, candidates: list[dict[str, Any]], cells: list[list[Cell]]) -> dict[str, Any]:
@@ -19,7 +20,8 @@ def tabulate(job: Job, candidates: list[dict[str, Any]], cells: list[list[Cell]]
         table = np.array(values, np.float64)
         if by_fold:
             results.update({f"split{k}_{name}": column for k, column in enumerate(table.T)})
-        results[f"mean_{name}"], results[f"std_{name}"] = table.mean(axis=1), table.std(axis=1)
+        results[f"mean_{name}"] = table.mean(axis=1)
+        results[f"std_{name}"] = table.std(axis=1)
 
     for name in "fit_time", "score_time":
         add(name, [[getattr(cell, name) for cell in row] for row in cells], by_fold=False)
@@ -38,6 +40,7 @@ def tabulate(job: Job, candidates: list[dict[str, Any]], cells: list[list[Cell]]
 
 
 def metrics_in(job: Job, cells: list[list[Cell]]) -> list[str]:
+    """The metrics' names. Those of a function that returns a dict show only in its results."""
     scored: Any = next((cell.test for row in cells for cell in row if cell.test), ["score"])
     return list(job.scoring.scorers if job.scoring.several else scored)
 
@@ -53,15 +56,15 @@ def _parameter_column(name: str, candidates: list[dict[str, Any]]) -> np.ma.Mask
 
 
 def check_cells(cells: list[Cell]) -> None:
-    """Tell the caller of fits that failed or stopped short."""
-    failures = Counter(cell.failure for cell in cells if cell.failure)
+    """Tell the caller of fits that failed or stopped short, and of scores that failed."""
+    failures = Counter(cell.fit_error for cell in cells if cell.fit_error)
     if failures:
         causes = "\n".join(f"{times} x {cause}" for cause, times in failures.most_common(5))
         if failures.total() == len(cells):
             raise ValueError(f"All the {len(cells)} fits failed:\n{causes}")
         message = f"{failures.total()} fits failed out of a total of {len(cells)}:\n{causes}"
         warnings.warn(message, FitFailedWarning, stacklevel=4)
-    if unscored := [cell.unscored for cell in cells if cell.unscored]:
+    if unscored := [cell.score_error for cell in cells if cell.score_error]:
         message = f"Scoring failed for {len(unscored)} of {len(cells)} fits. {unscored[0]}"
         warnings.warn(message, stacklevel=4)
     if short := [cell.unconverged for cell in cells if cell.unconverged]:
@@ -69,11 +72,25 @@ def check_cells(cells: list[Cell]) -> None:
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
 
-def held_out_outputs(job: Job, rows: int, cells: list[Cell]) -> np.ndarray:
+def check_scores(table: dict[str, Any], cells: list[Cell], metrics: list[str]) -> None:
+    """Raise unless one of `metrics` can rank the candidates; warn of any that it cannot rank."""
+    scored = [name for name in metrics if any(name in cell.test for cell in cells)]
+    means = [table[f"mean_test_{name}"] for name in scored]
+    errors = [error for cell in cells for error in (cell.score_error, cell.fit_error) if error]
+    if not any((mean > -np.inf).any() for mean in means):
+        cause = errors[0] if errors else "The scorer gave NaN, as it may for a fold with one class."
+        raise ValueError(f"No candidate has a valid score on every fold, so none is best. {cause}")
+    if not errors and not np.isfinite(means).all():
+        warnings.warn("One or more of the test scores are non-finite.", stacklevel=4)
+
+
+def held_out_outputs(job: Job, cells: list[Cell]) -> np.ndarray | None:
     """One candidate's output for each row from the fold that held it out; NaN if none did."""
-    shape = next((cell.outputs.shape[1:] for cell in cells if cell.outputs is not None), ())
-    outputs = np.full((rows, *shape), np.nan)
-    for (_, test), cell in zip(job.splits, cells, strict=True):
+    shapes = [cell.outputs.shape[1:] for cell in cells if cell.outputs is not None]
+    if not shapes:
+        return None
+    outputs = np.full((count(job.X), *shapes[0]), np.nan)
+    for split, cell in zip(job.splits, cells, strict=True):
         if cell.outputs is not None:
-            outputs[test] = cell.outputs
+            outputs[split.test] = cell.outputs
     return outputs

@@ -1,133 +1,136 @@
-"""Arranges candidates into paths that share work, and runs them on threads or a cluster."""
+"""Runs a search's candidates on threads, through joblib, or on a Dask cluster."""
 
 import math
 import time
-from collections.abc import Iterable
-from numbers import Real
-from typing import Any
+from collections.abc import Hashable
 
-from sklearn.base import clone
+from joblib.parallel import get_active_backend
+from sklearn.utils.parallel import Parallel, delayed
 
 from gramian.runtime import progress
-from gramian.runtime.threads import parallel_map, until
+from gramian.runtime.threads import OutOfTime, parallel_map, thread_count, until
 from gramian.search import cluster
-from gramian.search.job import Job, Stage, final_svm, searchable
-from gramian.search.path import Cell, Family, Path
-from gramian.svm.base import BaseSVM
+from gramian.search.cells import Cell, Evaluator, evaluate_family
+from gramian.search.families import Family, Unshared, arrange
+from gramian.search.job import Job
+from gramian.search.metadata import Params
+from gramian.search.stage import Stage
 
 
 class Runner:
-    """Evaluates candidates, and keeps every finished cell even if it is then stopped."""
+    """Evaluates candidates, and keeps every finished cell even if it is then stopped.
 
-    def __init__(self, job: Job, threads: int, time_limit: float | None) -> None:
-        self.job, self.threads = job, threads
-        self.deadline = math.inf if time_limit is None else time.monotonic() + time_limit
-        self.candidates: list[dict[str, Any]] = []
+    Attributes
+    ----------
+    candidates : list of dict
+        All that it has been given, in order.
+    cells : dict
+        The finished cells, by the candidate's place in that list and the fold.
+    """
+
+    def __init__(
+        self, job: Job, n_jobs: int | None, pre_dispatch: int | str, time_limit: float | None
+    ) -> None:
+        self.job = job
+        self.candidates: list[Params] = []
         self.cells: dict[tuple[int, int], Cell] = {}
-        self._stage: tuple[Any, Stage] | None = None  # the latest only, to bound memory
-        self._paths: dict[Any, Path] = {}
+        self._n_jobs = n_jobs
+        self._pre_dispatch = pre_dispatch
+        self._threads = thread_count(n_jobs)
+        self._time_up = math.inf if time_limit is None else time.monotonic() + time_limit
+        self._folds = list(range(len(job.splits)))
+        self._stages: dict[Hashable, Stage] = {}  # the latest only, to bound memory
         self._cluster = cluster.current(job)
 
     def finished(self) -> list[int]:
-        """The candidates that have a cell for every fold."""
-        folds = range(len(self.job.splits))
-        places = range(len(self.candidates))
-        return [place for place in places if all((place, fold) in self.cells for fold in folds)]
+        """The places of the candidates that have a cell for every fold."""
+        return [
+            place
+            for place in range(len(self.candidates))
+            if all((place, fold) in self.cells for fold in self._folds)
+        ]
 
-    def run(self, candidates: Iterable[dict[str, Any]]) -> None:
+    def run(self, candidates: list[Params]) -> None:
+        """Evaluate more candidates. Raises `OutOfTime` when the time limit has passed."""
         first = len(self.candidates)
         self.candidates.extend(candidates)
-        self._report()
-        for key, (model, families) in self._arrange(first).items():
+        self._record({})
+        for group, families in arrange(self.job, self.candidates, first).items():
             if self._cluster is not None:
-                self._cluster.run(model, families, self._record, self._deadline)
-                continue
-            if self._stage is None or self._stage[0] != key:
-                self._stage, self._paths = None, {}
-                self._stage = key, Stage(self.job, model, self.deadline == math.inf)
-            self._run_here(self._stage[1], families)
+                self._cluster.run(families, self._record, self._deadline)
+            elif group is Unshared.ON_JOBLIB:
+                self._run_on_joblib(families)
+            else:
+                if group not in self._stages:
+                    may_take_turns = self._time_up == math.inf
+                    self._stages = {group: Stage(self.job, families[0].model, may_take_turns)}
+                self._run_on_threads(self._stages[group], families)
 
     def _deadline(self) -> float:
         """The time limit holds only once there is a result to keep."""
-        return self.deadline if self.deadline < math.inf and self.finished() else math.inf
+        return self._time_up if self._time_up < math.inf and self.finished() else math.inf
 
-    def _arrange(self, first: int) -> dict[Any, tuple[Any, list[Family]]]:
-        prefix, _ = final_svm(self.job.estimator)
-        models: dict[Any, Any] = {}
-        members: dict[Any, dict[Any, list[tuple[int, BaseSVM]]]] = {}
-        stages: dict[Any, Any] = {}
-        for place in range(first, len(self.candidates)):
-            params = self.candidates[place]
-            own = {k.removeprefix(prefix): v for k, v in params.items() if k.startswith(prefix)}
-            outer = {name: value for name, value in params.items() if not name.startswith(prefix)}
-            family = _key(outer), _key({name: name == "C" or v for name, v in own.items()})
-            if family not in models:
-                models[family] = configured(self.job.estimator, params)
-            svm = searchable(final_svm(models[family])[1])._twin()
-            svm.__dict__.update({"C": own["C"]} if "C" in own else {})
-            stage = family[0], type(svm), svm._input_kind()
-            stages.setdefault(stage, models[family])
-            members.setdefault(stage, {}).setdefault(family, []).append((place, svm))
-        return {
-            stage: (model, [_family(*item) for item in members[stage].items()])
-            for stage, model in stages.items()
+    def _run_on_threads(self, stage: Stage, families: list[Family]) -> None:
+        if self._time_up < math.inf:
+            self._run_against_the_clock(stage, families)
+            return
+        for folds in [[fold] for fold in self._folds] if stage.in_turns else [self._folds]:
+            self._run_paths(stage, [(family, fold) for family in families for fold in folds])
+
+    def _run_paths(self, stage: Stage, tasks: list[tuple[Family, int]]) -> None:
+        threads = math.ceil(self._threads / len(tasks))
+
+        def run_path(task: tuple[Family, int]) -> None:
+            family, fold = task
+            evaluator = self._evaluator(stage, family, fold, threads)
+            for candidate in family.candidates:
+                self._record({(candidate.place, fold): evaluator.evaluate(candidate, threads)})
+
+        parallel_map(run_path, tasks, self._threads)
+
+    def _run_against_the_clock(self, stage: Stage, families: list[Family]) -> None:
+        """Finish whole candidates, and every path's quickest before any path's next."""
+        threads = math.ceil(self._threads / len(self._folds))
+        evaluators = {
+            number: [self._evaluator(stage, family, fold, threads) for fold in self._folds]
+            for number, family in enumerate(families)
         }
 
-    def _run_here(self, stage: Stage, families: list[Family]) -> None:
-        folds = list(range(len(self.job.splits)))
-        if self.deadline == math.inf:
-            for turn in [[fold] for fold in folds] if stage.in_turns else [folds]:
-                self._advance(stage, families, turn, slice(None))
-            return
-        # Against the clock, finish whole candidates, and the quick ones with small C first.
-        for step in range(max(len(family.places) for family in families)):
-            for family in families:
+        def run_cell(task: tuple[int, int, int]) -> None:
+            number, step, fold = task
+            candidate = families[number].candidates[step]
+            cell = evaluators[number][fold].evaluate(candidate, threads)
+            self._record({(candidate.place, fold): cell})
+
+        for step in range(max(len(family.candidates) for family in families)):
+            for number in list(evaluators):
                 with until(self._deadline()):
-                    self._advance(stage, [family], folds, slice(step, step + 1))
+                    tasks = [(number, step, fold) for fold in self._folds]
+                    parallel_map(run_cell, tasks, self._threads)
+                if step + 1 == len(families[number].candidates):
+                    del evaluators[number]
 
-    def _advance(
-        self, stage: Stage, families: list[Family], folds: list[int], steps: slice
-    ) -> None:
-        tasks = [(family, fold) for family in families for fold in folds]
-        inner_threads = -(-self.threads // len(tasks))
+    def _evaluator(self, stage: Stage, family: Family, fold: int, threads: int) -> Evaluator:
+        setup_threads = self._threads if stage.shares_across_threads else threads
+        return Evaluator(stage, family, fold, setup_threads)
 
-        def work(task: tuple[Family, int]) -> None:
-            family, fold = task
-            path = self._paths.pop((family.key, fold), None) or Path(
-                stage, fold, self.threads if stage.shares_kernel else inner_threads
-            )
-            for place, svm in zip(family.places[steps], family.svms[steps], strict=True):
-                self._record(place, fold, path.evaluate(svm, inner_threads))
-            if steps.stop is not None and steps.stop < len(family.places):
-                self._paths[family.key, fold] = path
+    def _run_on_joblib(self, families: list[Family]) -> None:
+        streams = get_active_backend()[0].supports_return_generator
+        parallel = Parallel(
+            self._n_jobs,
+            pre_dispatch=self._pre_dispatch,
+            return_as="generator" if streams else "list",
+        )
+        tasks = (
+            delayed(evaluate_family)(self.job, family, [fold])
+            for family in families
+            for fold in self._folds
+        )
+        for cells in parallel(tasks):
+            self._record(cells)
+            if time.monotonic() > self._deadline():
+                raise OutOfTime
 
-        parallel_map(work, tasks, self.threads)
-
-    def _record(self, place: int, fold: int, cell: Cell) -> None:
-        self.cells[place, fold] = cell
-        self._report()
-
-    def _report(self) -> None:
-        progress.report("searching", len(self.cells), len(self.candidates) * len(self.job.splits))
-
-
-def configured(estimator: Any, params: dict[str, Any]) -> Any:
-    return clone(estimator).set_params(**clone(params, safe=False))
-
-
-def _key(params: dict[str, Any]) -> tuple[Any, ...]:
-    """Equal for equal plain values, and for the very same objects."""
-    plain = Real, str, type(None)
-    return tuple(
-        (name, value if isinstance(value, plain) else (id(value),))
-        for name, value in sorted(params.items())
-    )
-
-
-def _family(key: Any, members: list[tuple[int, BaseSVM]]) -> Family:
-    def price(member: tuple[int, BaseSVM]) -> float:
-        C = getattr(member[1], "C", 0)
-        return float(C) if isinstance(C, Real) else 0
-
-    members.sort(key=price)
-    return Family(key, [place for place, _ in members], [svm for _, svm in members])
+    def _record(self, cells: dict[tuple[int, int], Cell]) -> None:
+        self.cells.update(cells)
+        progress.report("searching", len(self.cells), len(self.candidates) * len(self._folds))

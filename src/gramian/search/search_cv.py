@@ -1,33 +1,33 @@
 """The search estimator."""
 
 import time
-import warnings
 from contextlib import suppress
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import GroupKFold, check_cv
 from sklearn.utils import get_tags, indexable
+from sklearn.utils.metadata_routing import UNUSED, MetadataRouter
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
 from gramian.data.arrays import count
 from gramian.runtime import progress
 from gramian.runtime.checks import check_choice, check_number
-from gramian.runtime.threads import OutOfTime, thread_count
-from gramian.runtime.weights import checked_weights
-from gramian.search import results
+from gramian.runtime.threads import OutOfTime, default_threads, thread_count
+from gramian.search import metadata, results
 from gramian.search.grid import Grid, smoothest
-from gramian.search.job import Job, final_svm, step_prefixes
-from gramian.search.runner import Runner, configured
+from gramian.search.job import Job, Labels
+from gramian.search.runner import Runner
 from gramian.search.scoring import Scoring
-from gramian.stats.splitters import assign_folds
-from gramian.svm.inputs import checked_labels
+from gramian.stats.splitters import Split, assign_folds
 
-_TIED = 1e-9
+_TIED = 1e-9  # scores that differ by less than this share differ by rounding only
+_DEFAULT_FOLDS = 5
 
 
 def _from_best(name: str) -> Any:
@@ -49,48 +49,87 @@ def _from_best(name: str) -> Any:
 class SVMSearchCV(MetaEstimatorMixin, BaseEstimator):
     """A stand-in for `GridSearchCV` that shares kernel values and warm-starts along C.
 
+    Candidates of a `PathEstimator`, such as Gramian's SVMs, share their work, alone or as the last
+    step of pipelines. Any other candidate is fitted on its own, as `GridSearchCV` would.
+
     Parameters
     ----------
-    estimator : a Gramian SVM, or a Pipeline that ends in one
-        Earlier steps are fitted inside each fold.
-    param_grid : dict, list of dicts or None
-        As in `GridSearchCV`. In place of a list, C and gamma may be "auto": their values are
-        then centred on the data's own scale and extended where the best lies at an edge, and
-        the smoothest of tied candidates wins. None makes both "auto".
-    scoring : str, callable, list, dict or None
-    cv : int, splitter, iterable of splits or None
+    estimator : estimator
+        Any that `GridSearchCV` takes. A pipeline's earlier steps are fitted inside each fold.
+    param_grid : dict, list of dicts or None, default=None
+        As in `GridSearchCV`. In place of a list, C, gamma and the like may be "auto": their
+        values are then centred on the data's own scale and extended where the best lies at an
+        edge, and the smoothest of tied candidates wins. None makes the usual ones "auto".
+    scoring : str, callable, list, dict or None, default=None
+        The metric, or several, as in `GridSearchCV`. None is the estimator's own `score`.
+    cv : int, splitter, iterable of splits or None, default=None
         A splitter's folds are used as they are. A number, 5 by default, gives shuffled and
         stratified folds that keep `groups`, and copies of a row, together.
     refit : bool, str or callable, default=True
-    n_jobs : int or None
-        Threads to use; by default, all usable cores.
+        Whether to fit the best candidate on all rows. With several metrics, the name of the one
+        that decides. A callable takes `cv_results_` and returns the best candidate's index.
+    n_jobs : int or None, default=None
+        Threads to use; by default, all usable cores. For a model that holds none of Gramian's
+        estimators, joblib's workers, as in `GridSearchCV`.
     verbose : int, default=0
         Whether to print progress to stderr.
     random_state : int, RandomState or None, default=0
         Seeds the folds made for a number `cv`.
-    time_limit : float or None
+    time_limit : float or None, default=None
         Seconds after which the search stops with the best so far. The first candidate and the
         refit always finish.
     error_score : float or "raise", default=nan
+        The score of a fit or scorer that fails. If no valid score is left, `fit` raises.
     return_train_score : bool, default=False
-    pre_dispatch : ignored
-        Threads share their data, so there is no memory to save.
+        Whether `cv_results_` also holds the scores on the training rows.
+    pre_dispatch : int or str, default="2*n_jobs"
+        How many tasks joblib's workers are sent ahead. Threads share their data, and ignore it.
 
     Attributes
     ----------
-    cv_results_, best_index_, best_params_, best_score_, best_estimator_, scorer_, n_splits_, \
-refit_time_, multimetric_, classes_, n_features_in_, feature_names_in_
-        As in `GridSearchCV`. After Ctrl-C, those that need no refit cover the finished candidates.
+    cv_results_ : dict of ndarray
+        A column for each parameter, time and score, and a row for each candidate, as in
+        `GridSearchCV`. After Ctrl-C, this and the `best_` attributes cover the finished ones.
+    best_index_ : int
+        The best candidate's row in `cv_results_`.
+    best_params_ : dict
+        Its parameters.
+    best_score_ : float
+        Its mean score on the held-out rows. Absent if `refit` is a callable.
+    best_estimator_ : estimator
+        It, fitted on all rows. Absent if `refit` is False.
+    refit_time_ : float
+        The seconds which that fit took.
+    scorer_ : callable or dict
+        The scorer, or one for each metric.
+    multimetric_ : bool
+        Whether there were several metrics.
+    n_splits_ : int
+        The number of folds.
     split_rule_ : {"copies", "groups", "plain", "given"}
         What the folds kept together, or "given" for a splitter's own.
     stopped_early_ : bool
         Whether the time limit or Ctrl-C left candidates out.
     held_out_outputs_ : ndarray
         The best candidate's `decision_function` (`predict` for a regression) for each row, from
-        the fold that held the row out.
+        the fold that held the row out. Absent if that candidate was fitted on its own.
+    classes_, n_features_in_, feature_names_in_
+        Those of `best_estimator_`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from gramian import SVC, SVMSearchCV
+    >>> X, y = load_iris(return_X_y=True)
+    >>> search = SVMSearchCV(SVC(), {"C": [0.01, 1], "gamma": [0.5, 50]}).fit(X, y)
+    >>> search.best_params_
+    {'C': 1, 'gamma': 0.5}
+    >>> bool(SVMSearchCV(SVC()).fit(X, y).best_score_ > 0.95)
+    True
     """
 
-    __metadata_request__fit: ClassVar = {"groups": True}
+    # These two are passed on, so the callees request them.
+    __metadata_request__fit: ClassVar = {"groups": UNUSED, "sample_weight": UNUSED}
 
     def __init__(
         self,
@@ -108,10 +147,17 @@ refit_time_, multimetric_, classes_, n_features_in_, feature_names_in_
         return_train_score: bool = False,
         pre_dispatch: Any = "2*n_jobs",
     ) -> None:
-        self.estimator, self.param_grid, self.scoring, self.cv = estimator, param_grid, scoring, cv
-        self.refit, self.n_jobs, self.verbose = refit, n_jobs, verbose
-        self.random_state, self.time_limit = random_state, time_limit
-        self.error_score, self.return_train_score = error_score, return_train_score
+        self.estimator = estimator
+        self.param_grid = param_grid
+        self.scoring = scoring
+        self.cv = cv
+        self.refit = refit
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+        self.time_limit = time_limit
+        self.error_score = error_score
+        self.return_train_score = return_train_score
         self.pre_dispatch = pre_dispatch
 
     def fit(
@@ -119,11 +165,23 @@ refit_time_, multimetric_, classes_, n_features_in_, feature_names_in_
     ) -> Self:
         """Score every candidate on every fold, then refit the best on all rows.
 
-        `sample_weight` weighs the rows in the scores and in every step that takes weights.
-        `params` go to the steps of a Pipeline, named `step__parameter`.
+        Parameters
+        ----------
+        X, y : array-like
+            Whatever the estimator takes.
+        groups : array-like of shape (n_samples,), optional
+            Rows of one group stay in one fold.
+        sample_weight : array-like of shape (n_samples,), optional
+            Weighs the rows in the fits and in the scores. In a pipeline it reaches every step
+            that takes weights.
+        **params
+            For the estimator's `fit`. With metadata routing enabled, these and the two above go
+            to whichever estimators, scorers and splitter request them.
         """
-        job, split_rule = self._job(X, y, groups, sample_weight, params)
-        runner = Runner(job, thread_count(self.n_jobs), self.time_limit)
+        named = {"groups": groups, "sample_weight": sample_weight}
+        params |= {name: value for name, value in named.items() if value is not None}
+        job, split_rule = self._job(X, y, params)
+        runner = Runner(job, self.n_jobs, self.pre_dispatch, self.time_limit)
         grid = Grid(job, self.param_grid, hurried=self.time_limit is not None)
         with progress.printing(self.verbose):
             try:
@@ -134,50 +192,67 @@ refit_time_, multimetric_, classes_, n_features_in_, feature_names_in_
                             self._extend(grid, runner)
             except KeyboardInterrupt:
                 if runner.finished():
-                    self._conclude(runner, grid, split_rule)
+                    with suppress(ValueError):  # none of them has a score
+                        self._conclude(runner, grid, split_rule)
                 raise
             self._conclude(runner, grid, split_rule)
             if self.refit:
-                self._refit(job)
+                started = time.perf_counter()
+                with default_threads(thread_count(self.n_jobs)):
+                    self.best_estimator_ = job.refit(self.best_params_)
+                self.refit_time_ = time.perf_counter() - started
         return self
 
-    def _job(
-        self, X: Any, y: Any, groups: Any, sample_weight: Any, params: dict[str, Any]
-    ) -> tuple[Job, str]:
+    def _job(self, X: Any, y: Any, params: dict[str, Any]) -> tuple[Job, str]:
+        """Check the parameters and the input; return the job and the rule behind its folds."""
         if self.time_limit is not None:
             check_number(self, "time_limit", self.time_limit, at_least=0, infinite=True)
-        if isinstance(self.error_score, str):
+        if not isinstance(self.error_score, Real):
             check_choice(self, "error_score", self.error_score, ("raise",))
         scoring = Scoring(self.estimator, self.scoring)
         if scoring.several:
             self._check_refit(list(scoring.scorers))
-        steps = step_prefixes(self.estimator)
-        if unknown := [name for name in params if not name.startswith(steps)]:
-            raise TypeError(f"fit() got an unexpected keyword argument {unknown[0]!r}")
-        if get_config()["enable_metadata_routing"] and (params or sample_weight is not None):
-            raise ValueError(
-                "SVMSearchCV does not follow metadata requests for weights or fit parameters. "
-                "Turn enable_metadata_routing off for this call, or use GridSearchCV."
-            )
-        X, y, groups = indexable(X, y, groups)
-        weights = None if sample_weight is None else checked_weights(sample_weight, count(X))
-        classifying = is_classifier(self.estimator)
-        classes, labels = checked_labels(y) if classifying else (None, None)
-        if self.cv is None or isinstance(self.cv, Integral):
-            n_folds = 5 if self.cv is None else int(self.cv)
+        X, y = indexable(X, y)
+        routed = metadata.for_fit(self, scoring.scorers, X, params)
+        labels = _labels_in(y) if is_classifier(self.estimator) else None
+        splits, rule = self._splits(X, y, labels, routed.split)
+        if (weights := routed.step_weights) is not None:
+            # Earlier steps that take no weights must not see the rows that a weight of 0 deletes.
+            splits = [Split(train[weights[train] > 0], test) for train, test in splits]
+        job = Job(
+            estimator=self.estimator,
+            X=X,
+            y=y,
+            labels=labels,
+            metadata=routed,
+            splits=splits,
+            scoring=scoring,
+            train_scores=bool(self.return_train_score),
+            error_score=self.error_score,
+            config=get_config(),
+        )
+        return job, rule
+
+    @property
+    def _makes_own_folds(self) -> bool:
+        return self.cv is None or isinstance(self.cv, Integral)
+
+    def _splits(
+        self, X: Any, y: Any, labels: Labels | None, params: dict[str, Any]
+    ) -> tuple[list[Split], str]:
+        if self._makes_own_folds:
+            n_folds = _DEFAULT_FOLDS if self.cv is None else int(self.cv)
             check_number(self, "cv", n_folds, at_least=2)
-            folds = assign_folds(X, labels, n_folds, groups=groups, random_state=self.random_state)
-            splits, rule = folds.splits(), str(folds.rule)
-        else:
-            everyone = np.arange(count(X))
-            given = check_cv(self.cv, y, classifier=classifying).split(X, y, groups)
-            splits, rule = [(everyone[train], everyone[test]) for train, test in given], "given"
+            codes = None if labels is None else labels.codes
+            folds = assign_folds(X, codes, n_folds, random_state=self.random_state, **params)
+            return folds.splits(), folds.rule
+        everyone = np.arange(count(X))
+        splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        given = splitter.split(X, y, **params)
+        splits = [Split(everyone[np.asarray(a)], everyone[np.asarray(b)]) for a, b in given]
         if not splits:
             raise ValueError("No fits were performed: cv gave no splits.")
-        if weights is not None:  # earlier steps that take no weights must not see deleted rows
-            splits = [(train[weights[train] > 0], test) for train, test in splits]
-        details = splits, scoring, bool(self.return_train_score), self.error_score
-        return Job(self.estimator, X, y, classes, weights, params, *details), rule
+        return splits, "given"
 
     def _check_refit(self, metrics: list[str]) -> None:
         if self.refit is not False and not callable(self.refit) and self.refit not in metrics:
@@ -200,55 +275,62 @@ refit_time_, multimetric_, classes_, n_features_in_, feature_names_in_
             grid.extend_around(_best(table, metric, grid), table[f"mean_test_{metric}"])
 
     def _conclude(self, runner: Runner, grid: Grid, split_rule: str) -> None:
-        job, places = runner.job, runner.finished()
-        results.check_cells(list(runner.cells.values()))
+        """Set the fitted attributes, or raise and leave the old ones."""
+        job = runner.job
+        places = runner.finished()
+        cells = list(runner.cells.values())
+        results.check_cells(cells)
         table, metrics, metric = self._table(runner)
         several = job.scoring.several or metrics != ["score"]
         if several:
             self._check_refit(metrics)
+        results.check_scores(table, cells, [metric] if self.refit in metrics else metrics)
+        best = None
+        if callable(self.refit):
+            best = _checked_index(self.refit(table), len(places))
+        elif self.refit or not several:
+            best = _best(table, metric, grid)
+
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
-        self.cv_results_, self.multimetric_, self.n_splits_ = table, several, len(job.splits)
-        self.split_rule_, self.stopped_early_ = split_rule, len(places) < len(runner.candidates)
-        if callable(self.refit):
-            self.best_index_ = self.refit(table)
-        elif self.refit or not several:
-            self.best_index_ = _best(table, metric, grid)
-            self.best_score_ = table[f"mean_test_{metric}"][self.best_index_]
-            if np.isnan(self.best_score_):
-                warnings.warn(
-                    "No candidate has a score on every fold, so the best is arbitrary.",
-                    stacklevel=3,
-                )
-        else:
+        self.cv_results_ = table
+        self.multimetric_ = several
+        self.n_splits_ = len(job.splits)
+        self.split_rule_ = split_rule
+        self.stopped_early_ = len(places) < len(runner.candidates)
+        if best is None:
             return
-        self.best_params_ = table["params"][self.best_index_]
-        cells = [runner.cells[places[self.best_index_], fold] for fold in range(self.n_splits_)]
-        self.held_out_outputs_ = results.held_out_outputs(job, count(job.X), cells)
-
-    def _refit(self, job: Job) -> None:
-        best = configured(self.estimator, self.best_params_)
-        svm = final_svm(best)[1]
-        own_jobs, started = svm.n_jobs, time.perf_counter()
-        svm.n_jobs = self.n_jobs if own_jobs is None else own_jobs
-        job.fit_whole(best)
-        svm.n_jobs = own_jobs
-        self.best_estimator_, self.refit_time_ = best, time.perf_counter() - started
+        self.best_index_ = best
+        self.best_params_ = table["params"][best]
+        if not callable(self.refit):
+            self.best_score_ = table[f"mean_test_{metric}"][best]
+        best_cells = [runner.cells[places[best], fold] for fold in range(self.n_splits_)]
+        if (outputs := results.held_out_outputs(job, best_cells)) is not None:
+            self.held_out_outputs_ = outputs
 
     predict = _from_best("predict")
     decision_function = _from_best("decision_function")
     predict_proba = _from_best("predict_proba")
     predict_log_proba = _from_best("predict_log_proba")
     score_samples = _from_best("score_samples")
+    transform = _from_best("transform")
+    inverse_transform = _from_best("inverse_transform")
 
     def score(self, X: Any, y: Any = None, **params: Any) -> float:
         """The best estimator's score, by the metric that chose it."""
         if not self.refit:
             raise AttributeError("score is available only after refitting: set refit=True.")
         check_is_fitted(self, "best_estimator_")
-        scorer = self.scorer_[self.refit] if isinstance(self.scorer_, dict) else self.scorer_
-        score = scorer(self.best_estimator_, X, y, **params)
-        return score[self.refit] if isinstance(score, dict) else score
+        scoring = Scoring(self.estimator, self.scoring)
+        name = self.refit if scoring.several else "score"
+        routed = metadata.for_score(self, name, params)
+        scores = scoring.ask(name, self.best_estimator_, X, y, routed)
+        return scores[self.refit if self.multimetric_ else "score"]
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Which metadata goes to the estimator, the scorers and the splitter."""
+        splitter = GroupKFold() if self._makes_own_folds else self.cv  # ours take groups likewise
+        return metadata.router(self, splitter, Scoring(self.estimator, self.scoring).scorers)
 
     @property
     def scorer_(self) -> Any:
@@ -269,14 +351,34 @@ refit_time_, multimetric_, classes_, n_features_in_, feature_names_in_
         return self.best_estimator_.feature_names_in_
 
     def __sklearn_tags__(self) -> Any:
-        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
-        tags.estimator_type, tags.target_tags = inner.estimator_type, inner.target_tags
-        tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
+        tags = super().__sklearn_tags__()
+        inner = get_tags(self.estimator)
+        tags.estimator_type = inner.estimator_type
+        tags.target_tags = inner.target_tags
+        tags.classifier_tags = inner.classifier_tags
+        tags.regressor_tags = inner.regressor_tags
+        tags.transformer_tags = inner.transformer_tags
         tags.input_tags = inner.input_tags
         return tags
 
 
+def _labels_in(y: Any) -> Labels | None:
+    """The classes of `y`, unless it has several labels a row or is no classification target."""
+    if y is None or type_of_target(y, input_name="y") not in ("binary", "multiclass"):
+        return None
+    return Labels(*np.unique(np.ravel(np.asarray(y)), return_inverse=True))
+
+
+def _checked_index(index: Any, candidates: int) -> int:
+    if not isinstance(index, Integral):
+        raise TypeError(f"best_index_ returned is not an integer: refit gave {index!r}.")
+    if not 0 <= int(index) < candidates:
+        raise IndexError(f"best_index_ index out of range: refit gave {index}.")
+    return int(index)
+
+
 def _best(table: dict[str, Any], metric: str, grid: Grid) -> int:
+    """The first of the best candidates or, in an automatic grid, the smoothest."""
     first = int(table[f"rank_test_{metric}"].argmin())
     means = table[f"mean_test_{metric}"]
     tied = np.flatnonzero(means >= means[first] - _TIED * abs(means[first]))

@@ -1,9 +1,10 @@
 """What the five estimators share: from the caller's data to machines, and on to predictions."""
 
 import copy
+import math
 import warnings
-from abc import ABC, abstractmethod
-from collections.abc import Callable
+from abc import abstractmethod
+from collections.abc import Callable, Hashable
 from functools import cached_property
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -11,37 +12,39 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import scipy.sparse as sp
 from sklearn import get_config
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from gramian.data.arrays import count, dense, take
-from gramian.kernels import RBF, Custom, Kernel, Laplacian, Linear, Polynomial, Sigmoid
+from gramian.kernels import Linear
 from gramian.kernels.algebra import as_kernel
 from gramian.kernels.diagnosis import flaw_in
 from gramian.operators.base import Operator
 from gramian.operators.expansion import Expansion
-from gramian.operators.factory import AnyKernel, OperatorFactory
+from gramian.operators.factory import WORTH_STORING, AnyKernel, OperatorFactory, matrix_bytes
 from gramian.runtime import progress
 from gramian.runtime.checks import check_choice, check_number
+from gramian.runtime.paths import Axis, PathEstimator
 from gramian.runtime.threads import thread_count, tracked_map
 from gramian.runtime.weights import checked_weights
-from gramian.svm import inputs
+from gramian.svm import axes, inputs
 from gramian.svm.formulations import Batch, Machines
+from gramian.svm.named_kernels import check_kernel_parameters, resolve_kernel
 from gramian.svm.pairs import groups_of
+from gramian.svm.path import SharedRows, SVMPath
 from gramian.svm.problem import Settings
 from gramian.svm.samples import Samples
 from gramian.svm.trained import Data, Division, Setup, Trained
 
-_KERNEL_NAMES = "linear", "poly", "rbf", "laplacian", "sigmoid", "precomputed"
 _OUTPUTS_AT_ONCE = 1 << 20
 _MEGABYTE = 2**20
 
 
-class BaseSVM(BaseEstimator, ABC):
+class BaseSVM(PathEstimator, BaseEstimator):
     """Subclasses say how the target is read, cut into batches, and how one is trained.
 
-    `SVMSearchCV` drives the same steps as `fit`, sharing the first ones among candidates.
+    An `SVMPath` takes the same steps as `fit`, but the first ones only once for many fits.
     """
 
     _zero_sum: ClassVar[bool] = True  # whether the coefficients of a machine sum to 0
@@ -87,6 +90,38 @@ class BaseSVM(BaseEstimator, ABC):
             warnings.warn(trouble, ConvergenceWarning, stacklevel=2)
         return self
 
+    def share_data(self, X: Any, y: Any, memory_share: float) -> SharedRows:
+        """Check and merge the rows once, for all paths of a search; see `PathEstimator`."""
+        reader = self._twin()
+        data = reader._read(X, y, None)
+        factory = reader._gram(data, self.cache_size * memory_share, reused=True)
+        return SharedRows(data, factory, getattr(reader, "feature_names_in_", None))
+
+    def start_path(
+        self, data: SharedRows, train: np.ndarray, sample_weight: np.ndarray | None, threads: int
+    ) -> SVMPath:
+        """Begin a series of warm-started fits on some shared rows; see `PathEstimator`."""
+        return SVMPath(self, data, train, sample_weight, threads)
+
+    def sharing_key(self) -> Hashable:
+        """Equal for SVMs that read their input alike; see `PathEstimator`."""
+        return self._input_kind(), repr(self.cache_size)
+
+    def folds_in_memory(self, X: Any) -> float:
+        """How many matrices `cache_size` holds, if they are worth storing; see `PathEstimator`."""
+        shape: Any = getattr(X, "shape", ())
+        if len(shape) == 2 and shape[1] < WORTH_STORING and not callable(self.kernel):
+            return math.inf
+        return self.cache_size * _MEGABYTE / matrix_bytes(count(X))
+
+    def search_axes(
+        self, names: list[str] | None, X: Any, y: Any, sample_weight: np.ndarray | None
+    ) -> dict[str, Axis]:
+        """Values of C, gamma and epsilon on the scale of these rows; see `PathEstimator`."""
+        data = self._twin()._read(X, y, sample_weight)
+        kernel = self._resolved_kernel(data.samples, data.samples.weigh(data.weights))
+        return axes.search_axes(self, names, kernel, data.X, data.samples.target, data.weights)
+
     def _twin(self) -> Self:
         """A quick, shallow copy that knows nothing of earlier input."""
         new = object.__new__(type(self))
@@ -95,14 +130,7 @@ class BaseSVM(BaseEstimator, ABC):
         return new
 
     def _check_parameters(self) -> None:
-        if not callable(self.kernel):
-            check_choice(self, "kernel", self.kernel, _KERNEL_NAMES)
-        if isinstance(self.gamma, str):
-            check_choice(self, "gamma", self.gamma, ("scale", "auto"))
-        else:
-            check_number(self, "gamma", self.gamma, at_least=0)
-        check_number(self, "degree", self.degree, kind=Integral, at_least=0)
-        check_number(self, "coef0", self.coef0)
+        check_kernel_parameters(self)
         check_number(self, "tol", self.tol, above=0)
         check_number(self, "cache_size", self.cache_size, above=0)
         check_number(self, "max_iter", self.max_iter, kind=Integral, at_least=-1)
@@ -128,7 +156,7 @@ class BaseSVM(BaseEstimator, ABC):
         kernel = as_kernel(self.kernel)
         return "rows" if kernel.built_in else "numbers" if kernel.numeric else "items"
 
-    def _read(self, X: Any, y: Any, sample_weight: Any, keep_all: bool = False) -> Data:
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> Data:
         kind = self._input_kind()
         if kind == "matrix" and sp.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported.")
@@ -146,7 +174,7 @@ class BaseSVM(BaseEstimator, ABC):
         ):
             warnings.warn(f"This is not a valid kernel: {flaw}.", stacklevel=3)
         weights = checked_weights(sample_weight, len(target))
-        kept = None if keep_all or weights.all() else np.flatnonzero(weights)
+        kept = None if weights.all() else np.flatnonzero(weights)
         return Data(X, Samples(X, target, classes, kind == "rows", kept), weights)
 
     def _reuses_kernel(self, data: Data) -> bool:
@@ -165,22 +193,8 @@ class BaseSVM(BaseEstimator, ABC):
         return Setup(data, kernel, gram.operator(kernel, rows, threads), division)
 
     def _resolved_kernel(self, samples: Samples, weight: np.ndarray) -> AnyKernel:
-        if callable(self.kernel):
-            return clone(self.kernel) if isinstance(self.kernel, Kernel) else Custom(self.kernel)
-        if self.kernel == "precomputed":
-            return "precomputed"
-        if self.kernel == "linear":
-            return Linear()
-        if isinstance(self.gamma, str):
-            variance = samples.variance(weight) if self.gamma == "scale" else 1.0
-            gamma = 1 / (samples.X.shape[1] * variance) if variance > 0 else 1.0
-        else:
-            gamma = float(self.gamma)
-        if self.kernel == "poly":
-            return Polynomial(int(self.degree), gamma, float(self.coef0))
-        if self.kernel == "sigmoid":
-            return Sigmoid(gamma, float(self.coef0))
-        return RBF(gamma) if self.kernel == "rbf" else Laplacian(gamma)
+        n_features = samples.X.shape[1] if samples.merged else 0  # only named kernels use it
+        return resolve_kernel(self, n_features, lambda: samples.variance(weight))
 
     def _divide(self, samples: Samples, weight: np.ndarray) -> Division:
         members = np.flatnonzero(weight)
@@ -194,11 +208,15 @@ class BaseSVM(BaseEstimator, ABC):
     ) -> Machines:
         """Solve one batch. `earlier` holds its machines at another C, if there are any."""
 
+    def _check_feasible(self, setup: Setup) -> None:
+        """Raise if the problem has no solution with these parameters."""
+
     def _settings(self, threads: int) -> Settings:
         memory = self.cache_size * _MEGABYTE
         return Settings(self.tol, self.max_iter, bool(self.shrinking), memory, threads)
 
     def _train_all(self, setup: Setup, threads: int, earlier: Trained | None = None) -> Trained:
+        self._check_feasible(setup)
         batches = setup.division.batches
         settings = self._settings(-(-threads // len(batches)))
 

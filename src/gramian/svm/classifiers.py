@@ -19,7 +19,7 @@ from gramian.svm.formulations import Batch, Machines
 from gramian.svm.pairs import class_scores, winners
 from gramian.svm.problem import Settings
 from gramian.svm.samples import Samples
-from gramian.svm.trained import Data, Division, Trained
+from gramian.svm.trained import Data, Division, Setup, Trained
 
 
 def _wants_probability(estimator: "BaseClassifier") -> bool:
@@ -248,6 +248,7 @@ class NuSVC(BaseClassifier):
         vectors. The other parameters and the attributes are those of `SVC`.
     """
 
+    path_parameter = "nu"
     nu: float
 
     def __init__(
@@ -277,8 +278,9 @@ class NuSVC(BaseClassifier):
     ) -> Machines:
         return formulations.classify_nu(operator, batch, settings, self.nu)
 
-    def _divide(self, samples: Samples, weight: np.ndarray) -> Division:
-        division = super()._divide(samples, weight)
+    def _check_feasible(self, setup: Setup) -> None:
+        samples, division = setup.data.samples, setup.division
+        weight = samples.weigh(setup.data.weights)
         plain, weighted = (
             np.bincount(samples.target, w)[division.classes] for w in (weight, division.weight)
         )
@@ -288,4 +290,3 @@ class NuSVC(BaseClassifier):
             if self.nu > limit * (1 + 1e-12):
                 raise ValueError(f"specified nu is infeasible: {message}.")
             warnings.warn(f"class_weight has lowered nu: {message}.", stacklevel=4)
-        return division

@@ -28,6 +28,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         `score_samples` less `decision_function`. The other attributes are those of `SVC`.
     """
 
+    path_parameter = "nu"
     _zero_sum = False
     nu: float
 
