@@ -7,6 +7,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
+from sklearn.gaussian_process.kernels import Matern
 
 
 def dense(X):
@@ -35,6 +36,8 @@ def kernel_matrix(name, A, B, gamma=1.0, coef0=0.0, degree=3):
     A, B = dense(A), dense(B)
     if name in ("rbf", "laplacian"):
         return np.exp(-gamma * cdist(A, B, "sqeuclidean" if name == "rbf" else "cityblock"))
+    if name.startswith("matern"):
+        return Matern(1 / gamma, nu=float(name.removeprefix("matern")))(A, B)
     products = A @ B.T
     if name == "linear":
         return products

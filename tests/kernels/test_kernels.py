@@ -10,7 +10,17 @@ from sklearn.datasets import load_wine
 from sklearn.preprocessing import scale
 
 from gramian.data.duplicates import row_ids
-from gramian.kernels import RBF, Laplacian, Linear, Normalized, Polynomial, Sigmoid, diagnose
+from gramian.kernels import (
+    RBF,
+    Laplacian,
+    Linear,
+    Matern,
+    Normalized,
+    Polynomial,
+    Sigmoid,
+    Transformed,
+    diagnose,
+)
 
 KERNELS = {
     "linear": Linear(),
@@ -18,6 +28,7 @@ KERNELS = {
     "rbf": RBF(0.3),
     "laplacian": Laplacian(0.3),
     "sigmoid": Sigmoid(0.3, 0.5),
+    **{f"matern{nu}": Matern(nu, 0.3) for nu in (0.5, 1.5, 2.5)},
 }
 
 
@@ -55,6 +66,37 @@ def test_a_far_offset_in_a_sparse_column_cancels_nothing(features, share):
     assert_allclose(RBF(0.5)(sp.csr_array(X)), kernel_matrix("rbf", X, X, 0.5), atol=1e-7)
 
 
+@pytest.mark.parametrize("features", [40, 2500])
+def test_close_sparse_rows_keep_their_euclidean_distance(features):
+    X = rows(30, features, 4 / features, seed=0)
+    X = np.vstack([X, X, X * (1 + 1e-9)])
+    expected = kernel_matrix("matern0.5", X, X)
+    assert_allclose(Matern(0.5)(sp.csr_array(X)), expected, rtol=0, atol=1e-13)
+
+
+def test_matern_is_zero_at_any_great_distance():
+    assert_array_equal(Matern(2.5)([[0.0]], [[0.0], [1e3], [1e200]]), [[1, 0, 0]])
+
+
+@pytest.mark.parametrize("layout", [(6, 1), (60, 0.05), (2500, 0.004)])
+@pytest.mark.parametrize("components", [(), (3,)])
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_matrix])
+def test_a_transformed_kernel_is_the_inner_one_on_mapped_rows(layout, components, container):
+    A, B = rows(20, *layout, seed=1), rows(30, *layout, seed=2)
+    weights = np.random.default_rng(3).normal(size=(layout[0], *components))
+    P, Q = (A @ weights, B @ weights) if components else (A * weights, B * weights)
+    for inner in Laplacian(0.3), lambda a, b: kernel_matrix("laplacian", a, b, 0.3):
+        values = Transformed(inner, weights)(container(A), container(B))
+        assert_allclose(values, kernel_matrix("laplacian", P, Q, 0.3), rtol=1e-11)
+    assert_allclose(Transformed(Linear(), weights).diagonal(container(A)), (P * P).sum(axis=1))
+
+
+def test_transformed_kernels_are_equal_by_value():
+    kernel = Transformed(RBF(), np.array([1.0, 2.0]))
+    assert clone(kernel) == kernel == Transformed(RBF(), [1, 2])
+    assert kernel not in (Transformed(RBF(2), [1, 2]), Transformed(RBF(), [1, 3]), RBF())
+
+
 def test_kernels_combine_with_each_other_numbers_and_functions():
     A, B = rows(9, 3, 1, 0), rows(5, 3, 1, 1)
     kernel = np.float64(2) * RBF(0.5) * Linear() + 1.5 + (lambda P, Q: (P @ Q.T) ** 2)
@@ -84,6 +126,10 @@ def test_nested_parameters_can_be_set_on_a_clone():
     [
         (RBF(-1), "'gamma' parameter of RBF"),
         (Polynomial(1.5), "'degree'"),
+        (Matern(1.0), "'nu' parameter of Matern"),
+        (Transformed(RBF(), [1, 2, 3]), "weights for 3 columns, but X has 2"),
+        (Transformed(RBF(), [1, np.nan]), "finite numbers"),
+        (Transformed(RBF(), 2.0), "vector or matrix"),
         (-1 * RBF(), "'factor'"),
         (RBF() + (lambda A, B: np.ones(3)), "one value for each pair"),
         (Normalized(Sigmoid(1, -50)), "negative on its diagonal"),

@@ -16,7 +16,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 
 from gramian import SVC, SVR, GDRegressor, NuSVC, NuSVR, OneClassSVM, SVMSearchCV
-from gramian.kernels import RBF, Laplacian, Linear, Normalized, Polynomial, Sigmoid
+from gramian.kernels import (
+    RBF,
+    Laplacian,
+    Linear,
+    Matern,
+    Normalized,
+    Polynomial,
+    Sigmoid,
+    Transformed,
+)
 from gramian.store.archive import write_archive
 from gramian.store.records import VERSION
 from gramian.tables import as_table
@@ -56,6 +65,8 @@ def svms():
 def kernels():
     composite = Normalized(Polynomial(2, 0.5, 1)) * Laplacian(0.3) + 0.5 * Linear() + RBF(2)
     yield "composite kernel", fitted(SVC(kernel=composite), X, TWO)
+    weighted = Transformed(Matern(2.5, 0.4), [2.0, 0.5]) + Transformed(RBF(), np.ones((2, 1)))
+    yield "transformed kernel", fitted(SVC(kernel=weighted), X, TWO)
 
 
 def linear_models():

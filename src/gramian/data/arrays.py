@@ -1,6 +1,6 @@
 """The one form that rows take inside the package."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,8 +12,16 @@ from gramian.runtime.raw import item, read_only
 # A C-ordered float64 array, a CSR array, or the items that a user's own kernel compares.
 Rows = Any
 
-_SPARSE_BELOW = 0.2  # share of non-zero values
-_SAMPLED_ROWS = 128
+_SPARSE_BELOW = 0.2  # share of non-zero values; above it, dense SIMD loops beat skipping zeros
+_SAMPLED_ROWS = 128  # enough to estimate that share
+
+
+class CsrParts(NamedTuple):
+    """The arrays of a CSR matrix: SciPy's `data`, `indices` and `indptr`."""
+
+    values: np.ndarray
+    columns: np.ndarray
+    starts: np.ndarray
 
 
 def canonical(X: Any) -> Rows:
@@ -42,21 +50,23 @@ def compressed(X: Rows) -> sp.csr_array:
     return X
 
 
-def sparse_parts(X: Rows) -> tuple[np.ndarray, ...]:
+def sparse_parts(X: Rows) -> CsrParts:
     """The values, columns and row starts of `compressed(X)`, read-only and with 64-bit indices."""
     if not sp.issparse(X):  # several times faster than SciPy's conversion
-        return tuple(map(read_only, _compress(read_only(np.ascontiguousarray(X)))))
+        return CsrParts(*map(read_only, _compress(read_only(np.ascontiguousarray(X)))))
     if not (X.format == "csr" and X.dtype == np.float64 and X.has_canonical_format):
         X = compressed(X)
     indices = (part.astype(np.int64, copy=False) for part in (X.indices, X.indptr))
-    return tuple(map(read_only, (np.ascontiguousarray(X.data), *indices)))
+    return CsrParts(*map(read_only, (np.ascontiguousarray(X.data), *indices)))
 
 
 def dense(X: Any) -> np.ndarray:
+    """`X` as an array if it is sparse, and otherwise as it is."""
     return X.toarray() if sp.issparse(X) else X
 
 
 def count(X: Rows) -> int:
+    """The number of rows or items."""
     return X.shape[0] if hasattr(X, "shape") else len(X)
 
 
@@ -65,6 +75,11 @@ def take(X: Rows, rows: np.ndarray | slice) -> Rows:
     if isinstance(X, np.ndarray) or sp.issparse(X):
         return X[rows]
     return _safe_indexing(X, rows)
+
+
+def slices(length: int, step: int) -> list[slice]:
+    """Cut `range(length)` into runs of `step`."""
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
 
 
 @jit

@@ -1,19 +1,9 @@
 """Kernels as objects that combine, and a check of whether one suits the data."""
 
-from gramian.kernels.algebra import (
-    RBF,
-    Custom,
-    Kernel,
-    Laplacian,
-    Linear,
-    Normalized,
-    Polynomial,
-    Product,
-    Scaled,
-    Sigmoid,
-    Sum,
-)
+from gramian.kernels.algebra import Custom, Kernel, Product, Scaled, Sum
 from gramian.kernels.diagnosis import Diagnosis, diagnose
+from gramian.kernels.standard import RBF, Laplacian, Linear, Matern, Polynomial, Sigmoid
+from gramian.kernels.transforms import Normalized, Transformed
 
 __all__ = [
     "RBF",
@@ -22,11 +12,13 @@ __all__ = [
     "Kernel",
     "Laplacian",
     "Linear",
+    "Matern",
     "Normalized",
     "Polynomial",
     "Product",
     "Scaled",
     "Sigmoid",
     "Sum",
+    "Transformed",
     "diagnose",
 ]

@@ -1,27 +1,19 @@
-"""Kernels as small values that add, multiply and scale."""
+"""The base class of kernels, and their sums, products and multiples."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Any
+from numbers import Real
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from gramian.data.arrays import Rows, canonical, count, dense, take
-from gramian.kernels.compiled import matrices
-from gramian.kernels.compiled.tiles import (
-    DECAY,
-    DOT,
-    IDENTITY,
-    MANHATTAN,
-    POWER,
-    SQUARED,
-    TANH,
-    Formula,
-)
+from gramian.data.arrays import count, dense, take
 from gramian.runtime.checks import check_number
+
+_PART_NAMES = "kernel", "left", "right"  # the parameters in which built-in kernels hold others
+_DIAGONAL_ROWS = 96  # a user's function gives whole blocks, of which only the diagonal is wanted
 
 
 class Kernel(BaseEstimator, ABC):
@@ -29,7 +21,22 @@ class Kernel(BaseEstimator, ABC):
 
     Kernels combine with `+` and `*`, with each other, with numbers and with plain functions.
     Their parameters nest as an estimator's do, so a search can vary `kernel__left__gamma`.
+    A subclass defines `__call__` and `diagonal`.
+
+    Examples
+    --------
+    >>> from gramian.kernels import RBF, Linear
+    >>> kernel = RBF(gamma=0.5) + 2 * Linear()
+    >>> kernel([[1.0, 0.0]], [[1.0, 0.0], [0.0, 1.0]]).round(2)
+    array([[3.  , 0.37]])
     """
+
+    _built_in_class: ClassVar[bool] = False
+
+    def __init_subclass__(cls, *, built_in: bool = False, **options: Any) -> None:
+        # Not inherited: a user's subclass of RBF may compute anything.
+        super().__init_subclass__(**options)
+        cls._built_in_class = built_in
 
     @abstractmethod
     def __call__(self, A: Any, B: Any = None) -> np.ndarray:
@@ -46,18 +53,26 @@ class Kernel(BaseEstimator, ABC):
 
     @property
     def built_in(self) -> bool:
-        """Whether no function of the user's takes part."""
-        return type(self).__module__ == __name__ and all(part.built_in for part in self.parts)
+        """Whether no code of the user's takes part, so that any thread may evaluate the kernel."""
+        return self._built_in_class and all(part.built_in for part in self.parts)
 
     @property
     def parts(self) -> list["Kernel"]:
-        return [as_kernel(value) for value in vars(self).values() if callable(value)]
+        """The kernels that this one is made of."""
+        if not self._built_in_class:
+            return [as_kernel(value) for value in vars(self).values() if callable(value)]
+        return [as_kernel(value) for name, value in vars(self).items() if name in _PART_NAMES]
+
+    def check(self, n_features: int) -> None:
+        """Raise ValueError if a parameter is invalid, or does not suit rows of this width."""
+        for part in self.parts:
+            part.check(n_features)
 
     def __add__(self, other: Any) -> "Kernel":
-        return Sum(self, _operand(other))
+        return Sum(self, _summand(other))
 
     def __radd__(self, other: Any) -> "Kernel":
-        return Sum(_operand(other), self)
+        return Sum(_summand(other), self)
 
     def __mul__(self, other: Any) -> "Kernel":
         if isinstance(other, Real):
@@ -69,120 +84,33 @@ class Kernel(BaseEstimator, ABC):
 
 
 def as_kernel(kernel: Any) -> Kernel:
+    """`kernel` itself, or a plain function wrapped as one."""
     if not callable(kernel):
         raise TypeError(f"Expected a kernel or a function of two sets of rows, got {kernel!r}.")
     return kernel if isinstance(kernel, Kernel) else Custom(kernel)
 
 
-def _operand(other: Any) -> Kernel:
+def _summand(other: Any) -> Kernel:
     """A number stands for a constant kernel."""
+    from gramian.kernels.standard import Polynomial  # that module builds on this one
+
     return Scaled(Polynomial(0), float(other)) if isinstance(other, Real) else as_kernel(other)
 
 
-class Elementary(Kernel):
-    """A kernel that compiled code evaluates from a formula."""
-
-    numeric = True
-
-    @property
-    @abstractmethod
-    def formula(self) -> Formula: ...
-
-    def __call__(self, A: Any, B: Any = None) -> np.ndarray:
-        A = _numeric_rows(A)
-        B = A if B is None else _numeric_rows(B)
-        if A.shape[1] != B.shape[1]:
-            raise ValueError(f"A has {A.shape[1]} columns, but B has {B.shape[1]}.")
-        return matrices.matrix(self.formula, A, B)
-
-    def diagonal(self, A: Any) -> np.ndarray:
-        return matrices.diagonal(self.formula, _numeric_rows(A))
-
-    def _formula(
-        self, metric: int, profile: int, gamma: float, coef0: float = 0, degree: int = 1
-    ) -> Formula:
-        check_number(self, "gamma", gamma, at_least=0)
-        check_number(self, "coef0", coef0)
-        check_number(self, "degree", degree, kind=Integral, at_least=0)
-        return Formula(metric, profile, float(gamma), float(coef0), int(degree))
-
-
-def _numeric_rows(A: Any) -> Rows:
-    if np.ndim(A) != 2:
-        raise ValueError(f"Expected a 2-D array of rows, got {np.ndim(A)}-D.")
-    return canonical(A)
-
-
 @dataclass(repr=False)
-class Linear(Elementary):
-    """`x . z`"""
+class Sum(Kernel, built_in=True):
+    """`left(x, z) + right(x, z)`; what `left + right` makes.
 
-    @property
-    def formula(self) -> Formula:
-        return Formula(DOT, IDENTITY)
+    Parameters
+    ----------
+    left, right : kernel or callable
 
-
-@dataclass(repr=False)
-class Polynomial(Elementary):
-    """`(gamma * x . z + coef0) ** degree`"""
-
-    degree: int = 3
-    gamma: float = 1.0
-    coef0: float = 0.0
-
-    @property
-    def formula(self) -> Formula:
-        return self._formula(DOT, POWER, self.gamma, self.coef0, self.degree)
-
-
-@dataclass(repr=False)
-class RBF(Elementary):
-    """`exp(-gamma * sum((x - z) ** 2))`, the Gaussian kernel."""
-
-    gamma: float = 1.0
-
-    @property
-    def formula(self) -> Formula:
-        return self._formula(SQUARED, DECAY, self.gamma)
-
-
-@dataclass(repr=False)
-class Laplacian(Elementary):
-    """`exp(-gamma * sum(abs(x - z)))`"""
-
-    gamma: float = 1.0
-
-    @property
-    def formula(self) -> Formula:
-        return self._formula(MANHATTAN, DECAY, self.gamma)
-
-
-@dataclass(repr=False)
-class Sigmoid(Elementary):
-    """`tanh(gamma * x . z + coef0)`. Not positive semi-definite in general."""
-
-    gamma: float = 1.0
-    coef0: float = 0.0
-
-    @property
-    def formula(self) -> Formula:
-        return self._formula(DOT, TANH, self.gamma, self.coef0)
-
-
-@dataclass(repr=False)
-class Metric(Elementary):
-    """The distances or products that another kernel's shape is applied to."""
-
-    of: Formula
-
-    @property
-    def formula(self) -> Formula:
-        return self.of._replace(profile=IDENTITY)
-
-
-@dataclass(repr=False)
-class Sum(Kernel):
-    """`left(x, z) + right(x, z)`"""
+    Examples
+    --------
+    >>> from gramian.kernels import RBF, Linear
+    >>> RBF() + Linear()
+    Sum(left=RBF(), right=Linear())
+    """
 
     left: Kernel
     right: Kernel
@@ -197,8 +125,19 @@ class Sum(Kernel):
 
 
 @dataclass(repr=False)
-class Product(Kernel):
-    """`left(x, z) * right(x, z)`"""
+class Product(Kernel, built_in=True):
+    """`left(x, z) * right(x, z)`; what `left * right` makes.
+
+    Parameters
+    ----------
+    left, right : kernel or callable
+
+    Examples
+    --------
+    >>> from gramian.kernels import RBF, Linear
+    >>> RBF() * Linear()
+    Product(left=RBF(), right=Linear())
+    """
 
     left: Kernel
     right: Kernel
@@ -213,8 +152,21 @@ class Product(Kernel):
 
 
 @dataclass(repr=False)
-class Scaled(Kernel):
-    """`factor * kernel(x, z)`, with `factor >= 0`."""
+class Scaled(Kernel, built_in=True):
+    """`factor * kernel(x, z)`; what `factor * kernel` makes.
+
+    Parameters
+    ----------
+    kernel : kernel or callable
+    factor : float, default=1.0
+        At least 0.
+
+    Examples
+    --------
+    >>> from gramian.kernels import RBF
+    >>> 3 * RBF()
+    Scaled(factor=3.0, kernel=RBF())
+    """
 
     kernel: Kernel
     factor: float = 1.0
@@ -225,6 +177,10 @@ class Scaled(Kernel):
     def diagonal(self, A: Any) -> np.ndarray:
         return self.checked_factor * self.parts[0].diagonal(A)
 
+    def check(self, n_features: int) -> None:
+        check_number(self, "factor", self.factor, at_least=0)
+        super().check(n_features)
+
     @property
     def checked_factor(self) -> float:
         check_number(self, "factor", self.factor, at_least=0)
@@ -232,35 +188,26 @@ class Scaled(Kernel):
 
 
 @dataclass(repr=False)
-class Normalized(Kernel):
-    """`kernel(x, z) / sqrt(kernel(x, x) * kernel(z, z))`, and 0 where that is 0 / 0."""
-
-    kernel: Kernel
-
-    def __call__(self, A: Any, B: Any = None) -> np.ndarray:
-        row_scales = self._scales(A)
-        scaled = self.parts[0](A, B) * row_scales[:, None]
-        scaled *= row_scales if B is None else self._scales(B)
-        return scaled
-
-    def diagonal(self, A: Any) -> np.ndarray:
-        return np.sign(self._scales(A))
-
-    def _scales(self, A: Any) -> np.ndarray:
-        own = self.parts[0].diagonal(A)
-        if (own < 0).any():
-            raise ValueError(f"{self.kernel!r} is negative on its diagonal: it has no norm.")
-        return np.divide(1, np.sqrt(own), out=np.zeros(len(own)), where=own > 0)
-
-
-@dataclass(repr=False)
 class Custom(Kernel):
-    """`function(A, B)`: the user's own matrix of values for two sets of rows or other items."""
+    """`function(A, B)`: the user's own kernel. Estimators wrap a plain function in one.
+
+    Parameters
+    ----------
+    function : callable
+        Takes two sets of rows, or of any items, and returns a value for each pair, with shape
+        `(len(A), len(B))`.
+
+    Examples
+    --------
+    >>> from gramian.kernels import Custom
+    >>> shared = Custom(lambda A, B: [[len(set(a) & set(b)) for b in B] for a in A])
+    >>> shared(["keel"], ["leek", "lime"])
+    array([[3., 2.]])
+    """
 
     function: Callable[[Any, Any], Any]
 
     numeric = False
-    built_in = False
 
     def __call__(self, A: Any, B: Any = None) -> np.ndarray:
         B = A if B is None else B
@@ -276,5 +223,6 @@ class Custom(Kernel):
         return result
 
     def diagonal(self, A: Any) -> np.ndarray:
-        pieces = (take(A, slice(start, start + 96)) for start in range(0, count(A), 96))
+        starts = range(0, count(A), _DIAGONAL_ROWS)
+        pieces = (take(A, slice(start, start + _DIAGONAL_ROWS)) for start in starts)
         return np.concatenate([np.empty(0), *(self(piece).diagonal() for piece in pieces)])

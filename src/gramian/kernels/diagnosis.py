@@ -8,13 +8,16 @@ from sklearn.utils import check_array
 
 from gramian.data.arrays import Rows, canonical, count, take
 from gramian.data.duplicates import row_hashes
-from gramian.kernels.algebra import RBF, Elementary, Kernel, Laplacian, Metric, as_kernel
+from gramian.kernels.algebra import Kernel, as_kernel
+from gramian.kernels.standard import RBF, Metric, RadialKernel, StandardKernel
 
 Verdict = Literal["healthy", "diagonal", "constant", "indefinite"]
 
-_SAMPLED_ROWS, _SEARCHED_ROWS = 300, 10_000
-_LEAST_NEIGHBOUR = 0.05
-_LEAST_SPREAD = 0.01
+_SAMPLED_ROWS = 300
+_SEARCHED_ROWS = 10_000  # among which each sampled row's nearest neighbour is sought
+_LEAST_NEIGHBOUR = 0.05  # similarity; below it, a row tells next to nothing about any other
+_LEAST_SPREAD = 0.01  # of the values, as a share of the diagonal
+_QUICK_ROWS = 48  # for the check that every fit of a user's kernel makes
 _ROUNDING = 1e-5  # a matrix saved in float32, or with six digits, has eigenvalues this negative
 
 
@@ -33,7 +36,7 @@ class Diagnosis:
     smallest_eigenvalue : float
         As a share of the largest in size.
     gamma_range : (float, float) or None
-        Values of gamma worth searching, for the RBF and Laplacian kernels.
+        Values of gamma worth searching, for the RBF, Laplacian and Matérn kernels.
     """
 
     verdict: Verdict
@@ -56,6 +59,16 @@ def diagnose(X: Any, kernel: Any = None) -> Diagnosis:
         The rows, or with `kernel="precomputed"` their square Gram matrix.
     kernel : kernel object, callable or "precomputed"
         By default, an RBF kernel with gamma set by the rows' typical distance.
+
+    Returns
+    -------
+    Diagnosis
+
+    Examples
+    --------
+    >>> from gramian.kernels import RBF, diagnose
+    >>> diagnose([[0.0], [1.0], [2.0]], RBF(gamma=50)).verdict
+    'diagonal'
     """
     if isinstance(kernel, str):
         if kernel != "precomputed":
@@ -76,23 +89,23 @@ def diagnose(X: Any, kernel: Any = None) -> Diagnosis:
     sample = _spread_out(np.arange(count(X)), _SAMPLED_ROWS)
     kernel = RBF(typical_gamma(X, RBF())) if kernel is None else kernel
     gamma_range = None
-    if isinstance(kernel, RBF | Laplacian):
+    if isinstance(kernel, RadialKernel):
         centre = typical_gamma(X, kernel)
         gamma_range = float(f"{centre / 10:.2g}"), float(f"{centre * 10:.2g}")
     return _judge(kernel(take(X, sample), X), sample, kernel.diagonal(X), gamma_range)
 
 
-def typical_gamma(X: Rows, kernel: Elementary) -> float:
+def typical_gamma(X: Rows, kernel: StandardKernel) -> float:
     """One over the median size of what gamma multiplies: the rows' distances or products."""
     sample = X[_spread_out(np.unique(row_hashes(X), return_index=True)[1], _SAMPLED_ROWS)]
     metrics = Metric(kernel.formula)(sample)
-    sizes = metrics[metrics > 0] if isinstance(kernel, RBF | Laplacian) else metrics.diagonal()
+    sizes = metrics[metrics > 0] if isinstance(kernel, RadialKernel) else metrics.diagonal()
     return float(1 / np.median(sizes[sizes > 0])) if sizes.any() else 1.0
 
 
 def flaw_in(X: Rows, kernel: Kernel | str) -> str | None:
     """Why a sample shows that a precomputed matrix or a user's kernel is invalid, if it does."""
-    sample = _spread_out(np.arange(count(X)), 48)
+    sample = _spread_out(np.arange(count(X)), _QUICK_ROWS)
     block = X[np.ix_(sample, sample)] if isinstance(kernel, str) else kernel(take(X, sample))
     if np.abs(block - block.T).max() > 1e-3 * np.abs(block).max():
         return "it is not symmetric"

@@ -1,54 +1,109 @@
-"""A kernel over a fixed set of rows, as the solver sees it: blocks and products."""
+"""The interface through which every model reads a kernel matrix: blocks and products."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gramian.kernels.compiled import matrices, tiles
-from gramian.kernels.compiled.centred import CentredData, fits_tiles, shifted
-from gramian.kernels.compiled.tiles import DOT, IDENTITY, Formula
-from gramian.operators.cpu import stored_loops
-from gramian.operators.cpu.lazy_block import FromMatrix, FromPoints, RowSource
+from gramian.data.arrays import Rows, slices
+from gramian.operators.cpu.lazy_block import RowSource
 from gramian.runtime.lanes import empty_aligned, padded
-from gramian.runtime.raw import read_only
 from gramian.runtime.threads import in_slices, parallel_map
 
-_AS_STORED = Formula(DOT, IDENTITY)
-_PANEL_BYTES = 4 << 20
-_CACHED_PANEL_BYTES = 256 << 10
-_SHAPE_COST = 16  # applying a shape and summing take as long as this many multiply-adds
-_READ_COST = 24
+_TILE_ROWS = 512  # so many rows repay packing a tile's columns
+_TILE_COLUMNS = 512  # a whole number of lanes, in any precision
+_WORTH_MIRRORING = 48  # multiply-adds; a cheaper value is quicker to compute than to copy across
+_WORTH_THREADS = 4e7  # multiply-adds: about 0.3 ms
+
+
+class CoefGroup(NamedTuple):
+    """One block of a sparse matrix of coefficients, such as one class's in a one-vs-one SVM.
+
+    `coef[r]` weighs the columns `members` of K in the output `outputs[r]`.
+    """
+
+    members: slice
+    coef: np.ndarray
+    outputs: np.ndarray
+
+
+# Takes new rows A, an array `out` and a number of threads, and adds K(A, B) @ coef to `out`.
+Predictor = Callable[[Rows, np.ndarray, int], None]
 
 
 class Operator(ABC):
-    """Kernel values among `size` rows, which are named by their positions.
+    """The matrix K(A, B), without its values being stored.
 
-    Blocks come in `dtype`, and one value takes about as long as `cost` multiply-adds.
+    Rows of K are positions in A, and columns are positions in B. An operator is made for K(B, B),
+    which an SVM is fitted on, and `with_rows` turns it to other rows.
+
+    Attributes
+    ----------
+    shape : (int, int)
+    dtype : numpy.float32 or numpy.float64
+        The precision of its blocks.
+    cost : float
+        One value takes about as long as this many multiply-adds.
+    symmetric : bool
+        Whether A is B.
+    thread_safe : bool
+        Whether it is worth calling from several threads. A user's function is not.
     """
 
-    size: int
+    shape: tuple[int, int]
     dtype: Any
     cost: float
+    symmetric: bool = True
+    thread_safe: bool = True
+
+    # What each operator defines
+
+    @abstractmethod
+    def with_rows(self, A: Rows) -> "Operator":
+        """K(A, B) for the same B, sharing all that has been prepared for B."""
+
+    @abstractmethod
+    def fill(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray, stride: int) -> None:
+        """Write K[rows, columns] to the flat `out`, with rows `stride` apart, on this thread.
+
+        Each row is padded to whole SIMD lanes with finite numbers.
+        """
+
+    @abstractmethod
+    def multiply(
+        self, targets: np.ndarray, sources: np.ndarray, coef: np.ndarray, threads: int
+    ) -> np.ndarray:
+        """`K[targets, sources] @ coef.T` for a 2-D `coef`, summed in float64.
+
+        It takes a few megabytes beside its arguments, whatever the size of K.
+        """
+
+    @property
+    @abstractmethod
+    def diagonal(self) -> np.ndarray:
+        """`k(b, b)` for each row of B."""
 
     @property
     @abstractmethod
     def rounding(self) -> np.ndarray:
-        """The typical absolute error of the values in each row."""
+        """The typical absolute error of the values in each column of K(B, B)."""
 
-    @property
-    @abstractmethod
-    def diagonal(self) -> np.ndarray: ...
+    # What an operator may refine
 
     @property
     def exact(self) -> "Operator":
-        """The same kernel in float64."""
+        """The same matrix in float64."""
+        return self
+
+    @property
+    def coarse(self) -> "Operator":
+        """The same matrix in float32, if that is quicker and can hold the values."""
         return self
 
     @property
     def whole(self) -> "Operator":
-        """The same kernel with even its faintest values, which rank rows far from all others."""
+        """The same matrix without any small values dropped, which rank rows far from all others."""
         return self
 
     def for_heavy_use(self, threads: int) -> "Operator":
@@ -56,229 +111,98 @@ class Operator(ABC):
         return self
 
     def origin_values(self, sources: np.ndarray, coef: np.ndarray, edges: np.ndarray) -> Any:
-        """What the user's kernel adds to each sum between `edges`, if this one is centred."""
+        """What centring a linear kernel takes from each model's outputs; 0 for other kernels.
+
+        Model k has the coefficients `coef[edges[k]:edges[k + 1]]` on those of `sources`.
+        """
         return 0.0
 
     def row_source(self, rows: int) -> RowSource:
-        """What compiled code needs to write lines of a block this large, if that is worthwhile."""
+        """What compiled code needs to write a block of K(B, B) with so many rows, row by row.
+
+        None if the operator cannot offer that, or if filling the whole block is quicker.
+        """
         return None
 
-    @abstractmethod
-    def fill(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray, stride: int) -> None:
-        """Write K[rows, columns] to the flat `out`, with lines `stride` apart.
+    def predictor(self, groups: list[CoefGroup], width: int) -> Predictor:
+        """A function for `K(A, B) @ coef`, with `width` outputs, for any rows A that come later."""
 
-        Each line is padded to whole lanes with finite numbers.
-        """
+        def add(A: Rows, out: np.ndarray, threads: int) -> None:
+            operator = self.with_rows(A)
+            targets, sources = map(np.arange, operator.shape)
+            for members, coef, outputs in groups:
+                out[:, outputs] += operator.multiply(targets, sources[members], coef, threads)
 
-    @abstractmethod
-    def multiply(
-        self, targets: np.ndarray, sources: np.ndarray, coef: np.ndarray, threads: int
-    ) -> np.ndarray:
-        """`K[targets, sources] @ coef.T` for a 2-D `coef`, summed in float64."""
+        return add
+
+    # What follows from those
 
     def block(self, rows: np.ndarray, space: np.ndarray, threads: int) -> np.ndarray:
-        """K[rows, rows] with padded lines, written to the start of `space`."""
-        size, stride = len(rows), padded(len(rows), self.dtype)
+        """K[rows, rows], with each row padded to whole lanes, written to the start of `space`."""
+        size = len(rows)
+        stride = padded(size, self.dtype)
 
         def work(part: slice) -> None:
             some = rows if part.stop - part.start == size else rows[part]
             self.fill(some, rows, space[part.start * stride :], stride)
 
-        in_slices(work, size, size * self.cost, threads)
+        in_slices(work, size, size * self.cost, threads if self.thread_safe else 1)
         return space[: size * stride].reshape(size, stride)
 
+    def dot(self, coef: np.ndarray, threads: int) -> np.ndarray:
+        """`K @ coef` in float64, for a vector or a matrix with a row for each row of B."""
+        by_output = np.ascontiguousarray(coef.reshape(len(coef), -1).T, np.float64)
+        targets, sources = map(np.arange, self.shape)
+        products = self.multiply(targets, sources, by_output, threads)
+        return products.reshape(self.shape[:1] + coef.shape[1:])
 
-def rows_of(out: np.ndarray, rows: int, columns: int, stride: int) -> np.ndarray:
-    """Where `fill` writes its values, as a matrix. The padding is set to 0."""
-    lines = out[: rows * stride].reshape(rows, stride)
-    lines[:, columns:] = 0
-    return lines[:, :columns]
+    def matrix(self, threads: int, out: np.ndarray | None = None) -> np.ndarray:
+        """All of K, as a C-contiguous array of `dtype`. It is written to `out`, if given."""
+        height, width = self.shape
+        if out is None:
+            out = empty_aligned(height * width, self.dtype).reshape(height, width)
+        elif out.shape != self.shape or out.dtype != self.dtype or not out.flags.c_contiguous:
+            raise ValueError(f"out must be C-contiguous {np.dtype(self.dtype)} of {self.shape}.")
+        mirror = self.symmetric and self.cost > _WORTH_MIRRORING
+        tiles = [
+            (down, across)
+            for down in slices(height, _TILE_ROWS)
+            for across in slices(width, _TILE_COLUMNS)
+            if not (mirror and across.start > down.start)
+        ]
 
+        def work(tile: tuple[slice, slice]) -> None:
+            down, across = tile
+            rows = np.arange(down.start, down.stop)
+            columns = rows if self.symmetric and down == across else np.r_[across]
+            self.write(rows, columns, out[down.start :], across.start)
+            if mirror and down != across:
+                out[across, down] = out[down, across].T
 
-class ComputedOperator(Operator):
-    """Computes every value when it is needed, which for few features beats reading it."""
-
-    may_store = False
-
-    def __init__(self, frame: CentredData, formula: Formula, dtype: Any) -> None:
-        self.frame, self.formula, self.dtype = frame, formula, dtype
-        self.size, self.cost = frame.X.shape[0], frame.cost + _SHAPE_COST
-
-    @cached_property
-    def rounding(self) -> np.ndarray:
-        return np.finfo(self.dtype).eps * self.frame.rounding(self.formula)
-
-    @cached_property
-    def diagonal(self) -> np.ndarray:
-        if self.formula.metric != DOT:
-            return np.ones(self.size)
-        return matrices.shaped(self.formula, self.frame.norms)
-
-    def row_source(self, rows: int) -> RowSource:
-        # Each line reads all the panels, so they must stay in cache.
-        panel_bytes = rows * self.frame.X.shape[1] * np.dtype(self.dtype).itemsize
-        if panel_bytes > _CACHED_PANEL_BYTES * (3 if self.frame.sparse else 1):
-            return None
-        return FromPoints(self.frame.points(self.dtype), self.formula)
-
-    @cached_property
-    def _in_float64(self) -> "ComputedOperator":
-        return ComputedOperator(self.frame, self.formula, np.float64)
-
-    @property
-    def exact(self) -> "ComputedOperator":
-        return self if self.dtype == np.float64 else self._in_float64
-
-    def for_heavy_use(self, threads: int) -> Operator:
-        return (
-            StoredOperator(stored_metrics(self, threads), self, self.formula)
-            if self.may_store
-            else self
-        )
-
-    def fill(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray, stride: int) -> None:
-        points = self.frame.points(self.dtype)
-        tiles.fill(points, self.formula, rows, tiles.pack(points, columns), out, stride)
-
-    def multiply(
-        self, targets: np.ndarray, sources: np.ndarray, coef: np.ndarray, threads: int
-    ) -> np.ndarray:
-        points, outputs = self.frame.points(self.dtype), np.arange(len(coef))
-        out = np.zeros((len(targets), len(coef)))
-
-        def add(some: slice) -> None:
-            panels, weights = (
-                tiles.pack(points, sources[some]),
-                tiles.pad(coef[:, some], self.dtype),
-            )
-
-            def work(part: slice) -> None:
-                rows = targets[part]
-                tiles.multiply(points, self.formula, rows, panels, weights, outputs, out[part])
-
-            in_slices(work, len(targets), weights.shape[1] * self.cost, threads)
-
-        step = 256 * max(1, _PANEL_BYTES // (256 * 8 * (points.features + 1)))
-        for start in range(0, len(sources), step):
-            add(slice(start, start + step))
+        worth_threads = self.thread_safe and height * width * self.cost > _WORTH_THREADS
+        parallel_map(work, tiles, threads if worth_threads else 1)
         return out
 
-
-class LinearOperator(ComputedOperator):
-    """The linear kernel, whose products pass through a weight vector and cost next to nothing."""
-
-    def origin_values(self, sources: np.ndarray, coef: np.ndarray, edges: np.ndarray) -> Any:
-        return np.add.reduceat(coef * self._along_centre[sources], edges[:-1])
-
-    @cached_property
-    def _along_centre(self) -> np.ndarray:
-        frame = self.frame
-        if frame.sparse:
-            return shifted(frame.X, frame.centre) @ frame.centre
-        return np.einsum(
-            "ij,j->i", frame.points(self.dtype).values.reshape(frame.X.shape), frame.centre
-        )
-
-    def fill(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray, stride: int) -> None:
-        if fits_tiles(self.frame.X):
-            super().fill(rows, columns, out, stride)
-        else:
-            A, B = (shifted(self.frame.X[side], self.frame.centre) for side in (rows, columns))
-            rows_of(out, len(rows), len(columns), stride)[:] = matrices.matrix(self.formula, A, B)
-
-    def multiply(
-        self, targets: np.ndarray, sources: np.ndarray, coef: np.ndarray, threads: int
-    ) -> np.ndarray:
-        points, coef = self.frame.points(self.dtype), np.ascontiguousarray(coef)
-        return tiles.multiply_linear(points, targets, sources, coef)
+    def write(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray, left: int) -> None:
+        """`fill` without padding: into the C-contiguous matrix `out`, from its column `left` on."""
+        stride = padded(len(columns), self.dtype)
+        if stride == len(columns):
+            self.fill(rows, columns, out.ravel()[left:], out.shape[1])
+            return
+        tile = empty_aligned(len(rows) * stride, self.dtype)
+        self.fill(rows, columns, tile, stride)
+        out[: len(rows), left : left + len(columns)] = tile.reshape(-1, stride)[:, : len(columns)]
 
 
-class StoredOperator(Operator):
-    """Reads a symmetric matrix: of kernel values, or of the metrics that `formula` shapes.
-
-    A float32 matrix needs the operator `behind` it, for when its rounding matters.
-    """
-
-    cost = _READ_COST
-
-    def __init__(
-        self, matrix: np.ndarray, behind: Operator | None = None, formula: Formula = _AS_STORED
-    ) -> None:
-        self.matrix, self.behind, self.formula = read_only(matrix), behind, formula
-        self.size, self.dtype = behind.size if behind else len(matrix), matrix.dtype.type
-        self.slots = np.arange(self.size)
-
-    @property
-    def complete(self) -> bool:
-        return True
-
-    @cached_property
-    def rounding(self) -> np.ndarray:
-        if self.behind is None:
-            return rounding_of(self.diagonal)
-        coarser = np.finfo(self.dtype).eps / np.finfo(self.behind.dtype).eps
-        return self.behind.rounding * (coarser * max(1, self.formula.degree) if coarser > 1 else 1)
-
-    @cached_property
-    def diagonal(self) -> np.ndarray:
-        return self.behind.diagonal if self.behind else self.matrix.diagonal().copy()
-
-    @property
-    def exact(self) -> Operator:
-        return self.behind.exact if self.behind and self.dtype != np.float64 else self
-
-    def origin_values(self, sources: np.ndarray, coef: np.ndarray, edges: np.ndarray) -> Any:
-        return self.behind.origin_values(sources, coef, edges) if self.behind else 0.0
-
-    def row_source(self, rows: int) -> RowSource:
-        return FromMatrix(self.matrix, self.slots, self.formula) if self.complete else None
-
-    def fill(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray, stride: int) -> None:
-        stored_loops.fill(self.matrix, self.slots, self.formula, rows, columns, out, stride)
-
-    def multiply(
-        self, targets: np.ndarray, sources: np.ndarray, coef: np.ndarray, threads: int
-    ) -> np.ndarray:
-        out, coef = np.empty((len(targets), len(coef))), np.ascontiguousarray(coef)
-        whole_lanes = self.matrix.shape[1] == padded(self.size, self.dtype)
-        # Scattered values come with their whole cache lines, so read the side with fewer rows.
-        by_targets = len(coef) == 1 and len(targets) < len(sources) > self.size / 4
-        if by_targets and whole_lanes and self.complete:
-            spread = np.bincount(sources, coef[0], self.matrix.shape[1])
-            multiply, arguments = stored_loops.multiply_rows, [spread]
-        else:
-            multiply, arguments = stored_loops.multiply, [sources, coef]
-
-        order = np.argsort(targets, kind="stable")
-
-        def work(part: slice) -> None:
-            some, products = order[part], np.empty_like(out[part])
-            multiply(self.matrix, self.slots, self.formula, targets[some], *arguments, products)
-            out[some] = products
-
-        in_slices(work, len(targets), len(sources) * self.cost, threads)
-        return out
+def fill_view(out: np.ndarray, rows: int, columns: int, stride: int) -> np.ndarray:
+    """The place of `fill`'s values in `out`, as a matrix. Their padding is set to 0."""
+    shape = rows, padded(columns, out.dtype)
+    view: np.ndarray = np.ndarray(shape, out.dtype, out, 0, (stride * out.itemsize, out.itemsize))
+    view[:, columns:] = 0
+    return view[:, :columns]
 
 
-def rounding_of(diagonal: np.ndarray) -> np.ndarray:
-    """The rounding error of float64 kernel values with this diagonal."""
+def float64_rounding(diagonal: np.ndarray) -> np.ndarray:
+    """The `rounding` of float64 kernel values with this diagonal."""
     size = np.abs(diagonal)
     return np.finfo(np.float64).eps * np.sqrt(size * size.max(initial=0))
-
-
-def stored_metrics(computed: ComputedOperator, threads: int) -> np.ndarray:
-    """All the metrics behind `computed`, with padded lines. Each pair's is computed once."""
-    size, stride = computed.size, padded(computed.size, computed.dtype)
-    measuring = ComputedOperator(
-        computed.frame, Formula(computed.frame.metric, IDENTITY), computed.dtype
-    )
-    rows, flat = np.arange(size), empty_aligned(size * stride, computed.dtype)
-    flat.reshape(size, stride)[:, size:] = 0
-
-    def strip(left: int) -> None:
-        right = min(left + 128, size)
-        measuring.fill(rows[left:], rows[left:right], flat[left * stride + left :], stride)
-        stored_loops.mirror(flat.reshape(size, stride), left, right)
-
-    parallel_map(strip, range(0, size, 128), threads)
-    return flat.reshape(size, stride)

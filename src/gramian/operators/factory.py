@@ -1,4 +1,4 @@
-"""Chooses how kernel values are got, and shares the work among all solves on the same rows."""
+"""Decides which kernel values to keep, and shares them among all solves on the same rows."""
 
 import threading
 from collections.abc import Callable
@@ -8,47 +8,51 @@ from weakref import finalize
 import numpy as np
 
 from gramian.data.arrays import Rows, count
-from gramian.kernels.algebra import Elementary, Kernel, Linear, Metric
+from gramian.kernels import Kernel
 from gramian.kernels.compiled import matrices
-from gramian.kernels.compiled.centred import CentredData, fits_tiles
-from gramian.kernels.compiled.tiles import DECAY, DOT, Formula
-from gramian.operators.base import (
-    ComputedOperator,
-    LinearOperator,
-    Operator,
-    StoredOperator,
-    stored_metrics,
-)
-from gramian.operators.cpu.callable import CachedOperator, CallableOperator
+from gramian.kernels.compiled.centred import fits_tiles
+from gramian.kernels.compiled.formula import EXPONENTIAL, MATERN, Formula
+from gramian.kernels.standard import Metric
+from gramian.operators.base import Operator
+from gramian.operators.cpu.cached import CachedOperator
+from gramian.operators.cpu.callable import CallableOperator, WideOperator
+from gramian.operators.cpu.computed import ComputedOperator
+from gramian.operators.cpu.linear import LinearOperator
 from gramian.operators.cpu.neighbours import NeighbourOperator
-from gramian.operators.cpu.summed import SumOperator, terms_of
-from gramian.runtime.lanes import empty_aligned, padded
+from gramian.operators.cpu.stored import StoredOperator
+from gramian.operators.cpu.sum import SumOperator, Term
+from gramian.operators.dispatch import direct_operator
+from gramian.operators.layouts import Layouts
 
 AnyKernel = Kernel | Literal["precomputed"]
 
 WORTH_STORING = 40  # features; with fewer, computing a value is quicker than fetching it
-_WORTH_THINNING = 1500  # rows
+_WORTH_THINNING = 1500  # rows; a smaller problem is solved before its neighbours are found
 _ONE_CALL = 1200  # rows; up to here, one call for the whole matrix beats many for parts of it
-_LARGEST_VALUE = 1e30  # float32 must hold a metric
-_KERNELS_KEPT = 2
+_KERNELS_KEPT = 2  # a search's threads may be on two neighbouring gammas at once
+_WIDEST_PADDING = 64  # float32 values in a SIMD value
 
 
 def matrix_bytes(rows: int) -> int:
-    return 4 * rows * (rows + 64)
+    """The most that a stored float32 kernel matrix of so many rows takes."""
+    return 4 * rows * (rows + _WIDEST_PADDING)
 
 
 class OperatorFactory:
-    """The kernel matrices of `X`, with at most `memory` bytes of them kept at a time.
+    """Operators for K(X, X) that keep at most `memory` bytes of values between them.
 
-    `reused` says that many solves will read the matrix. `zero_sum` says that all coefficients
-    will sum to 0, so that the linear kernel may be measured from the rows' centre.
+    `dispatch.py` says how a kernel is computed. This adds what pays for a solver, which reads the
+    same values many times: float32, a stored matrix, a cache of rows or a sparse matrix.
+
+    `reused` says that many solves will read the matrix. For `zero_sum`, see `direct_operator`.
     """
 
     def __init__(self, X: Rows, memory: float, *, reused: bool, zero_sum: bool) -> None:
-        self.X, self.reused, self.zero_sum = X, reused, zero_sum
+        self.X = X
+        self.reused = reused
+        self.zero_sum = zero_sum
+        self._layouts = Layouts(X)
         self._budget = _Budget(memory)
-        self._frames: dict[tuple[int, bool], CentredData] = {}
-        self._measures: dict[Any, np.ndarray] = {}
         self._recent: list[tuple[Kernel, Operator]] = []
         self._lock = threading.Lock()
 
@@ -61,97 +65,92 @@ class OperatorFactory:
                 if known == kernel:
                     return operator
             del self._recent[: 1 - _KERNELS_KEPT]
-            operator = self._new_operator(kernel, rows, threads)
+            direct = direct_operator(kernel, self._layouts, zero_sum=self.zero_sum)
+            operator = self._for_solver(direct, rows, threads)
             self._recent.append((kernel, operator))
             return operator
 
-    def _new_operator(self, kernel: Kernel, rows: int, threads: int) -> Operator:
-        if isinstance(kernel, Linear):
-            if fits_tiles(self.X) or not (self.reused and self._room_for_matrix()):
-                return self._linear(kernel.formula, centred=self.zero_sum)
-        elif isinstance(kernel, Elementary) and fits_tiles(self.X):
-            return self._compiled(kernel.formula, rows, threads)
-        elif (terms := terms_of(kernel)) and fits_tiles(self.X):
-            summed = SumOperator([(factor, self._term(term, threads)) for factor, term in terms])
-            if not self._small():
-                return summed
-            space = empty_aligned(padded(summed.size, np.float64) ** 2, np.float64)
-            return StoredOperator(
-                summed.exact.block(np.arange(summed.size), space, threads), summed.exact
-            )
-        return self._called(kernel, threads)
+    def _for_solver(self, direct: Operator, rows: int, threads: int) -> Operator:
+        if isinstance(direct, CallableOperator):
+            return self._keep_called(direct, threads)
+        _check_finite(direct)
+        if isinstance(direct, ComputedOperator):
+            return self._keep_computed(direct, rows, threads)
+        if isinstance(direct, SumOperator):
+            if self._small():
+                return StoredOperator(direct.matrix(threads), direct)
+            terms = [Term(f, self._for_solver(term, 0, threads)) for f, term in direct.terms]
+            return SumOperator(terms)
+        assert isinstance(direct, LinearOperator)
+        if self.reused and not fits_tiles(direct.layouts.X) and self._room_for_matrix():
+            return self._keep_called(direct.called, threads)
+        return direct
 
-    def _small(self) -> bool:
-        return count(self.X) <= _ONE_CALL and 8 * count(self.X) ** 2 <= self._budget.left
-
-    def _term(self, kernel: Elementary, threads: int) -> Operator:
-        if isinstance(kernel, Linear):
-            return self._linear(kernel.formula, centred=self.zero_sum)
-        return self._compiled(kernel.formula, 0, threads)
-
-    def _linear(self, formula: Formula, centred: bool) -> Operator:
-        return _finite(LinearOperator(self._frame(formula, centred), formula, np.float64))
-
-    def _compiled(self, formula: Formula, rows: int, threads: int) -> Operator:
-        frame = self._frame(formula, centred=False)
-        if not max(frame.norms.max(initial=0), formula.gamma) < _LARGEST_VALUE:
-            return _finite(ComputedOperator(frame, formula, np.float64))
-        computed = _finite(ComputedOperator(frame, formula, np.float32))
+    def _keep_computed(self, direct: ComputedOperator, rows: int, threads: int) -> Operator:
+        computed = direct.coarse
+        if computed is direct:
+            return direct
         operator: Operator = computed
-        if frame.cost >= WORTH_STORING and self.reused:
-            operator = self._shaped(
-                frame, lambda: stored_metrics(computed, threads), computed, formula
+        if computed.data.cost >= WORTH_STORING and self.reused:
+            operator = self._on_shared_metric(
+                computed, computed.data, computed.formula, lambda: computed.metric_matrix(threads)
             )
-        elif frame.cost >= WORTH_STORING:
+        elif computed.data.cost >= WORTH_STORING:
             computed.may_store = self._room_for_matrix()
-        thin = formula.profile == DECAY and rows >= _WORTH_THINNING
-        if thin and NeighbourOperator.suits(computed, self._budget.left):
+        decays = computed.formula.profile in (EXPONENTIAL, MATERN)
+        large = rows >= _WORTH_THINNING
+        if decays and large and NeighbourOperator.suits(computed, self._budget.left):
             operator = NeighbourOperator(operator, threads)
             self._budget.lend(operator, operator.bytes)
         return operator
 
-    def _called(self, kernel: Kernel, threads: int) -> Operator:
+    def _keep_called(self, called: CallableOperator, threads: int) -> Operator:
         if self._small():
-            return StoredOperator(np.ascontiguousarray(kernel(self.X)))
-        called = CallableOperator(kernel, self.X)
+            return StoredOperator(np.ascontiguousarray(called.kernel(called.A)), called)
         if not called.fits_float32:
             return called
-        if self.reused and isinstance(kernel, Elementary):
-            formula, metrics = kernel.formula, CallableOperator(Metric(kernel.formula), self.X)
-            key = formula.metric, matrices.far_columns(self.X, formula).tobytes()
-            shared = self._shaped(key, lambda: metrics.whole_matrix(threads), called, formula)
+        if self.reused and isinstance(called, WideOperator):
+            formula = called.kernel.formula
+            metric = WideOperator(Metric(formula), called.layouts)
+            key = formula.metric, matrices.far_columns(called.A, formula).tobytes()
+            shared = self._on_shared_metric(
+                called, key, formula, lambda: metric.float32_matrix(threads)
+            )
             if shared is not called:
                 return shared
         if self.reused and self._room_for_matrix():
-            operator = StoredOperator(called.whole_matrix(threads), called)
+            operator = StoredOperator(called.float32_matrix(threads), called)
         else:
             operator = CachedOperator(called, self._budget.left)
-        self._budget.lend(operator, operator.matrix.nbytes)
+        self._budget.lend(operator, operator.values.nbytes)
         return operator
 
-    def _shaped(
-        self, key: Any, metric: Callable[[], np.ndarray], behind: Operator, formula: Formula
+    def _on_shared_metric(
+        self,
+        direct: ComputedOperator | WideOperator,
+        key: Any,
+        formula: Formula,
+        compute: Callable[[], np.ndarray],
     ) -> Operator:
-        """Read from the one matrix of metrics that serves every gamma, if there is room for it."""
-        if key not in self._measures:
+        """Read from the one matrix of metric values that serves every gamma, if it has room."""
+        stored = direct.layouts.stored_metrics
+        if key not in stored:
             if not self._room_for_matrix():
-                return behind
-            self._measures[key] = metric()
-            self._budget.lend(self._measures[key], self._measures[key].nbytes)
-        return StoredOperator(self._measures[key], behind, formula)
+                return direct
+            stored[key] = compute()
+            self._budget.lend(stored[key], stored[key].nbytes)
+        return StoredOperator(stored[key], direct, formula)
+
+    def _small(self) -> bool:
+        return count(self.X) <= _ONE_CALL and 8 * count(self.X) ** 2 <= self._budget.left
 
     def _room_for_matrix(self) -> bool:
         return matrix_bytes(count(self.X)) <= self._budget.left
 
-    def _frame(self, formula: Formula, centred: bool) -> CentredData:
-        key = formula.metric, centred or formula.metric != DOT
-        frame = self._frames.get(key)
-        if frame is None or (frame.sparse and frame.cancels(formula)):
-            frame = self._frames[key] = CentredData(self.X, formula, centred=centred)
-        return frame
-
 
 class _Budget:
+    """A number of bytes, which come back when the object that holds them is freed."""
+
     def __init__(self, memory: float) -> None:
         self._entries = [memory]
 
@@ -165,10 +164,9 @@ class _Budget:
         finalize(holder, self._entries.remove, -size)
 
 
-def _finite(computed: ComputedOperator) -> ComputedOperator:
+def _check_finite(operator: Operator) -> None:
     with np.errstate(over="ignore", invalid="ignore"):
-        if not np.isfinite(computed.rounding).all():
+        if not np.isfinite(operator.rounding).all():
             raise ValueError(
                 "The kernel values are not finite: the features are too large. Standardise them."
             )
-    return computed

@@ -30,7 +30,7 @@ def check_number(
 
 
 def check_choice(owner: Any, name: str, value: Any, choices: Collection[Any]) -> None:
-    if not (isinstance(value, str | int | np.bool_ | None) and value in choices):
+    if not (isinstance(value, str | Real | np.bool_ | None) and value in choices):
         _refuse(owner, name, "one of " + ", ".join(map(repr, choices)), value)
 
 

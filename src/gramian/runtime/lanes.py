@@ -20,7 +20,10 @@ from gramian.runtime.raw import address
 
 
 def _lane_bytes() -> int:
-    """Four values must fit the register file with room to spare."""
+    """The size of one `Lanes` value: four AVX-512 registers or two of AVX2.
+
+    The tile loops hold four such sums at once, which must leave registers for their operands.
+    """
     features = config.CPU_FEATURES  # type: ignore[attr-defined]
     if features is None:
         features = binding.get_host_cpu_features().flatten()
@@ -46,7 +49,7 @@ def empty_aligned(count: int, dtype: Any) -> np.ndarray:
 
 @jit
 def aligned(count: int, like: np.ndarray) -> np.ndarray:
-    """Scratch space that starts on a cache line; a load that spans two costs double."""
+    """`empty_aligned` for compiled code, in the type of `like`."""
     space = np.empty(count + 16, like.dtype)
     skip = (-np.int64(space.ctypes.data) & 63) // space.itemsize
     return space[skip : skip + count]
@@ -135,6 +138,8 @@ def load(_: Any, array: Any, offset: Any, like: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
+    """Write all lanes of `value` from `offset` on."""
+
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         builder.store(args[2], _address(context, builder, signature, args, value), align=4)
 
@@ -177,6 +182,14 @@ copysign = _binary(lambda builder, a, b: _call(builder, "copysign", a.type, [a, 
 
 
 @intrinsic
+def sqrt(_: Any, value: Any) -> Any:
+    def build(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        return _call(builder, "sqrt", args[0].type, [args[0]])
+
+    return value(value), build
+
+
+@intrinsic
 def widen(_: Any, value: Any) -> Any:
     """The same numbers in float64."""
     wide = Lanes(types.float64, value.count)
@@ -189,6 +202,8 @@ def widen(_: Any, value: Any) -> Any:
 
 @intrinsic
 def total(_: Any, value: Any) -> Any:
+    """The sum of the lanes."""
+
     def build(_: Any, builder: Any, __: Any, args: Any) -> Any:
         element = args[0].type.element
         terms = [element(-0.0), args[0]]
@@ -223,6 +238,7 @@ def above(_: Any, value: Any, threshold: Any) -> Any:
 
 @intrinsic
 def lowest_bit(_: Any, bits: Any) -> Any:
+    """The position of the lowest bit that is set. At least one must be."""
     return bits(bits), lambda _, builder, __, args: builder.cttz(args[0], cgutils.true_bit)
 
 
@@ -264,7 +280,7 @@ def _exp2_polynomial(degree: int) -> list[float]:
 
 @intrinsic
 def exp2(_: Any, power: Any) -> Any:
-    """2**power for power <= 0, to within an ulp; exactly 0 well before denormals begin."""
+    """2**power for power <= 0, to within a few ulps; exactly 0 well before denormals begin."""
     mantissa, degree, floor = (23, 6, -100.0) if power.dtype.bitwidth == 32 else (52, 12, -900.0)
 
     def build(_: Any, builder: Any, __: Any, args: Any) -> Any:

@@ -7,9 +7,9 @@ import scipy.sparse as sp
 from sklearn.base import is_regressor
 
 from gramian.data.arrays import canonical, count, take
-from gramian.kernels import RBF, Laplacian, Linear
-from gramian.kernels.algebra import Elementary
+from gramian.kernels import Linear
 from gramian.kernels.diagnosis import typical_gamma
+from gramian.kernels.standard import RadialKernel, StandardKernel
 from gramian.operators.factory import AnyKernel
 from gramian.runtime.paths import Axis
 
@@ -34,7 +34,7 @@ def search_axes(
     an axis even if it was not asked for.
     """
     gamma_name = "kernel__gamma" if callable(estimator.kernel) else "gamma"
-    decays = isinstance(kernel, Elementary) and _decays(kernel)
+    decays = _decays(kernel)
     if names is None:
         names = ["C"] * hasattr(estimator, "C") + [gamma_name] * decays
     regression = is_regressor(estimator)
@@ -54,7 +54,7 @@ def search_axes(
             raise ValueError(
                 f'Only C, gamma and epsilon can be "auto"; give {name} a list of values.'
             )
-        elif isinstance(kernel, Elementary) and hasattr(kernel, "gamma"):
+        elif isinstance(kernel, StandardKernel) and hasattr(kernel, "gamma"):
             if name != gamma_name:
                 raise ValueError(
                     f"{name} does not set the gamma of the kernel {estimator.kernel!r}."
@@ -78,4 +78,4 @@ def variation(kernel: AnyKernel, X: Any) -> float:
 
 def _decays(kernel: AnyKernel) -> bool:
     """Whether the kernel falls from 1 to 0 with distance."""
-    return isinstance(kernel, RBF | Laplacian)
+    return isinstance(kernel, RadialKernel)

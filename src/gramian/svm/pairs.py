@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from gramian.operators.expansion import CoefGroup
+from gramian.operators.base import CoefGroup
 from gramian.runtime.jit import jit
 from gramian.svm.formulations import Batch
 

@@ -1,25 +1,33 @@
 """Compiled kernel values, a cache-sized tile at a time.
 
-Every built-in kernel is a *shape* applied to a *metric* of two rows. The rows on one side, the
-sources, are packed into panels with one source per SIMD lane; each row on the other side, a
-target, is broadcast against them. Every value is summed in feature order, so it does not depend
-on how the work is cut into tiles, batches or threads.
+The rows on one side, the *sources*, are packed into panels with one source per SIMD lane. Each row
+on the other side, a *target*, is broadcast against them. Every value is summed in feature order,
+so it does not depend on how the work is cut into tiles, batches or threads.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gramian.kernels.compiled.formula import (
+    DOT,
+    EUCLIDEAN,
+    MANHATTAN,
+    SQUARED,
+    Formula,
+    apply_profile,
+    profile_of,
+)
 from gramian.runtime.jit import jit
 from gramian.runtime.lanes import (
+    above,
     aligned,
     copysign,
-    exp2,
     load,
     maximum,
     padded,
     repeat,
+    sqrt,
     store,
     total,
     widen,
@@ -27,35 +35,26 @@ from gramian.runtime.lanes import (
 )
 from gramian.runtime.raw import borrowed, item, tail
 
-DOT, SQUARED, MANHATTAN = range(3)
-IDENTITY, DECAY, POWER, TANH = range(4)
-
-_LOG2_E = math.log2(math.e)
+# A tile of 16 x 256 float64 values fills a 32 KB first-level cache.
 _TILE_TARGETS = 16
 _TILE_SOURCES = 256
-
-
-class Formula(NamedTuple):
-    """A built-in kernel, as compiled code sees it."""
-
-    metric: int
-    profile: int
-    gamma: float = 1.0
-    coef0: float = 0.0
-    degree: int = 1
+_WIDE_FEATURES = 64  # beyond this, a tile's panels no longer stay in the nearer caches
+# A squared distance below this share of the two rows' squared norms has lost six bits to
+# cancellation, and its square root would magnify the loss.
+_CANCELLED = 1 / 64
 
 
 class Points(NamedTuple):
-    """Rows, dense (`starts` is empty) or in CSR form.
+    """Rows in the working precision: dense, or in CSR form with `columns` and `starts`.
 
-    With `norms`, a distance is put together from them and the features that the target has;
-    without, it is summed from differences, which cannot cancel.
+    A distance between dense rows is summed from differences, which cannot cancel. One between
+    sparse rows is put together from their `norms` and the features that the target has.
     """
 
     values: np.ndarray
     columns: np.ndarray
-    starts: np.ndarray
-    norms: np.ndarray
+    starts: np.ndarray  # empty for dense rows
+    norms: np.ndarray  # each row's metric against the origin (squared, if Euclidean), or empty
     features: int
 
 
@@ -68,7 +67,7 @@ def pad(coef: np.ndarray, dtype: Any) -> np.ndarray:
 
 @jit(brief=True)
 def pack(points: Points, sources: np.ndarray) -> np.ndarray:
-    """Transpose rows into panels of `features + 1` lines; the last line holds their norms."""
+    """Transpose rows into panels: one SIMD value for each feature, and one more of norms."""
     values, columns, starts, norms, features = points
     lanes = width(values)
     panel_size = (features + 1) * lanes
@@ -109,6 +108,7 @@ def _metric_dense(
     out: np.ndarray,
     stride: int,
 ) -> None:
+    """Dense targets against one panel, four at a time so that each load serves four sums."""
     lanes = width(values)
     fours = len(targets) & ~3
     for t in range(0, fours, 4):
@@ -126,11 +126,51 @@ def _metric_dense(
         store(out, (t + 2) * stride, sum2)
         store(out, (t + 3) * stride, sum3)
     for t in range(fours, len(targets)):
-        row0, sum0 = item(targets, t) * features, repeat(values, 0)
+        row0 = item(targets, t) * features
+        sum0 = repeat(values, 0)
         for k in range(features):
             sources = load(panel, k * lanes, values)
             sum0 = _add_term(metric, sum0, item(values, row0 + k), sources)
         store(out, t * stride, sum0)
+
+
+@jit(inline=True)
+def _squared_from_differences(points: Points, row: int, panel: np.ndarray) -> Any:
+    """A sparse row's squared distances to one panel, summed over all features."""
+    values, columns, starts, _, features = points
+    result = repeat(values, 0)
+    stored = item(starts, row)
+    for k in range(features):
+        difference = load(panel, k * width(values), values)
+        if stored < item(starts, row + 1) and item(columns, stored) == k:
+            difference = difference - item(values, stored)
+            stored += 1
+        result = result + difference * difference
+    return result
+
+
+@jit(inline=True)
+def _metric_sparse(points: Points, metric: int, row: int, panel: np.ndarray) -> Any:
+    """One sparse row against one panel. A Euclidean distance is still squared."""
+    values, columns, starts, norms, features = points
+    lanes = width(values)
+    result = repeat(values, 0)
+    for k in range(item(starts, row), item(starts, row + 1)):
+        sources = load(panel, item(columns, k) * lanes, values)
+        if metric == MANHATTAN:  # swap this feature's share of the source's norm
+            result = _add_term(metric, result, item(values, k), sources) - copysign(sources, 1)
+        else:
+            result = result + sources * item(values, k)
+    if metric == DOT:
+        return result
+    source_norms = load(panel, features * lanes, values)
+    if metric == MANHATTAN:
+        return maximum(source_norms + result, 0)
+    both_norms = source_norms + item(norms, row)
+    result = maximum(both_norms - result * 2, 0)
+    if metric == EUCLIDEAN and above(both_norms * _CANCELLED - result, 0):
+        return _squared_from_differences(points, row, panel)
+    return result
 
 
 @jit(inline=True)
@@ -142,62 +182,20 @@ def _metric_panel(
     out: np.ndarray,
     stride: int,
 ) -> None:
-    values, columns, starts, norms, features = points
-    lanes = width(values)
-    if len(starts):
+    values, features = points.values, points.features
+    # One call per constant: the compiler then leaves no test inside the dense loops.
+    if len(points.starts):
         for t in range(len(targets)):
-            row, result = item(targets, t), repeat(values, 0)
-            for k in range(item(starts, row), item(starts, row + 1)):
-                sources = load(panel, item(columns, k) * lanes, values)
-                if metric == MANHATTAN:  # swap this feature's share of the source's norm
-                    result = _add_term(metric, result, item(values, k), sources)
-                    result = result - copysign(sources, 1)
-                else:
-                    result = result + sources * item(values, k)
-            store(out, t * stride, result)
+            store(out, t * stride, _metric_sparse(points, metric, item(targets, t), panel))
+    elif metric == DOT:
+        _metric_dense(np.int64(DOT), values, features, targets, panel, out, stride)
+    elif metric == MANHATTAN:
+        _metric_dense(np.int64(MANHATTAN), values, features, targets, panel, out, stride)
     else:
-        # One call per constant: the compiler then leaves no test inside the loops.
-        summed = DOT if len(norms) else metric
-        dot, squared = np.int64(DOT), np.int64(SQUARED)
-        if summed == DOT:
-            _metric_dense(dot, values, features, targets, panel, out, stride)
-        elif summed == SQUARED:
-            _metric_dense(squared, values, features, targets, panel, out, stride)
-        else:
-            _metric_dense(np.int64(MANHATTAN), values, features, targets, panel, out, stride)
-    if len(norms):
-        source_norms = load(panel, features * lanes, values)
+        _metric_dense(np.int64(SQUARED), values, features, targets, panel, out, stride)
+    if metric == EUCLIDEAN:
         for t in range(len(targets)):
-            result = load(out, t * stride, values)
-            if metric == SQUARED:
-                result = source_norms + item(norms, item(targets, t)) - result * 2
-            else:
-                result = source_norms + result
-            store(out, t * stride, maximum(result, 0))
-
-
-@jit(inline=True)
-def profile_of(formula: Formula, metrics: Any) -> Any:
-    """The kernel values that belong to these lanes of metrics."""
-    if formula.profile == DECAY:
-        return exp2(metrics * (-formula.gamma * _LOG2_E))
-    if formula.profile == IDENTITY:
-        return metrics
-    base = metrics * formula.gamma + formula.coef0
-    if formula.profile == TANH:
-        decay = exp2(copysign(base, 1) * (-2 * _LOG2_E))
-        return copysign((1 - decay) / (1 + decay), base)
-    power = repeat(base, 1)
-    for _ in range(formula.degree):
-        power = power * base
-    return power
-
-
-@jit
-def apply_profile(formula: Formula, values: np.ndarray, count: int) -> None:
-    """Turn the first `count` metrics, a whole number of lanes, into kernel values in place."""
-    for at in range(0, count, width(values)):
-        store(values, at, profile_of(formula, load(values, at, values)))
+            store(out, t * stride, sqrt(load(out, t * stride, values)))
 
 
 @jit
@@ -210,6 +208,7 @@ def _metric_tile(
     out: np.ndarray,
     stride: int,
 ) -> None:
+    """Write the metric values of `targets` against the first `sources` packed rows."""
     points, targets = borrowed(points), borrowed(targets)
     for at in range(0, sources, width(out)):
         panel = tail(panels, at * (points.features + 1))
@@ -219,7 +218,7 @@ def _metric_tile(
 @jit(inline=True)
 def _tile_height(points: Points) -> int:
     """Wide panels come from the outer caches, so each should serve more targets while near."""
-    return _TILE_TARGETS if points.features <= 64 else 4 * _TILE_TARGETS
+    return _TILE_TARGETS if points.features <= _WIDE_FEATURES else 4 * _TILE_TARGETS
 
 
 @jit
@@ -233,14 +232,16 @@ def fill(
 ) -> None:
     """Write K[targets, packed sources] to the flat `out`, with rows `stride` apart."""
     points = borrowed(points)
-    lines, height = points.features + 1, _tile_height(points)
-    sources, tile = len(panels) // lines, aligned(height * _TILE_SOURCES, panels)
+    depth = points.features + 1
+    sources = len(panels) // depth
+    height = _tile_height(points)
+    tile = aligned(height * _TILE_SOURCES, panels)
     for first in range(0, len(targets), height):
         some = tail(targets, first)[:height]
         for begin in range(0, sources, _TILE_SOURCES):
             count = min(_TILE_SOURCES, sources - begin)
             _metric_tile(
-                points, formula.metric, some, tail(panels, begin * lines), count, tile, count
+                points, formula.metric, some, tail(panels, begin * depth), count, tile, count
             )
             for t in range(len(some)):
                 for at in range(0, count, width(tile)):
@@ -273,14 +274,17 @@ def multiply(
     Each row of `coef` is padded with zeros to whole lanes. No kernel row is kept.
     """
     points = borrowed(points)
-    lanes, lines, height = width(panels), points.features + 1, _tile_height(points)
-    sources, tile = coef.shape[1], aligned(height * _TILE_SOURCES, panels)
+    lanes = width(panels)
+    depth = points.features + 1
+    sources = coef.shape[1]
+    height = _tile_height(points)
+    tile = aligned(height * _TILE_SOURCES, panels)
     for first in range(0, len(targets), height):
         some = tail(targets, first)[:height]
         for begin in range(0, sources, _TILE_SOURCES):
             count = min(_TILE_SOURCES, sources - begin)
             _metric_tile(
-                points, formula.metric, some, tail(panels, begin * lines), count, tile, count
+                points, formula.metric, some, tail(panels, begin * depth), count, tile, count
             )
             apply_profile(formula, tile, len(some) * count)
             for r in range(len(outputs)):
@@ -290,32 +294,3 @@ def multiply(
                         weights = load(coef, r * sources + begin + at, tile)
                         result = result + widen(load(tile, t * count + at, tile)) * weights
                     out[first + t, outputs[r]] += total(result)
-
-
-@jit(reorder=True)
-def multiply_linear(
-    points: Points, targets: np.ndarray, sources: np.ndarray, coef: np.ndarray
-) -> np.ndarray:
-    """`X[targets] @ (coef @ X[sources]).T`"""
-    values, columns, starts, _, features = points
-    out = np.empty((len(targets), len(coef)))
-    for r in range(len(coef)):
-        weights = np.zeros(features)
-        for s in range(len(sources)):
-            row, factor = sources[s], coef[r, s]
-            if len(starts):
-                for k in range(starts[row], starts[row + 1]):
-                    weights[np.uint64(item(columns, k))] += factor * item(values, k)
-            else:
-                for k in range(features):
-                    weights[np.uint64(k)] += factor * item(values, row * features + k)
-        for t in range(len(targets)):
-            row, product = targets[t], 0.0
-            if len(starts):
-                for k in range(starts[row], starts[row + 1]):
-                    product += item(weights, item(columns, k)) * item(values, k)
-            else:
-                for k in range(features):
-                    product += item(weights, k) * item(values, row * features + k)
-            out[t, r] = product
-    return out

@@ -1,145 +1,152 @@
-"""Operators for kernels that only Python can evaluate: combinations, text, the user's own."""
+"""Operators that call a kernel from Python: products of kernels, text, the user's own."""
 
+import copy
 import threading
+from collections.abc import Callable
 from contextlib import nullcontext
 from functools import cached_property
 
 import numpy as np
 
-from gramian.data.arrays import Rows, count, take
-from gramian.kernels.algebra import Kernel
-from gramian.operators.base import Operator, StoredOperator, rounding_of, rows_of
+from gramian.data.arrays import Rows, count, slices, take
+from gramian.kernels import Kernel
+from gramian.kernels.compiled.matrices import WideRows
+from gramian.kernels.standard import StandardKernel
+from gramian.operators.base import CoefGroup, Operator, Predictor, fill_view, float64_rounding
+from gramian.operators.layouts import Layouts
 from gramian.runtime.lanes import padded
 from gramian.runtime.threads import checkpoint, parallel_map
 
+_COST = 500  # multiply-adds a value, roughly, with the passes that NumPy makes over a tile
 _TILE_ROWS = 256
-_FLOAT32_RANGE = 1e-20, 1e20
+_TILE_COLUMNS = 512  # our own tiles should stay in cache
+_USER_TILE_COLUMNS = 4096  # a user's function may take long over each call
+_PREDICTED_VALUES = 1 << 19  # at a time: 4 MB
+_FLOAT32_RANGE = 1e-20, 1e20  # of the diagonal, leaving room for smaller values and for sums
 
 
 class CallableOperator(Operator):
     """Calls the kernel a tile at a time. A user's function is never called from two threads."""
 
     dtype = np.float64
+    cost = _COST
 
-    def __init__(self, kernel: Kernel, X: Rows) -> None:
-        self.kernel, self.X, self.size = kernel, X, count(X)
-        self.cost = 500 if kernel.built_in else 0  # 0 keeps a block in one piece, on one thread
-        # Our own tiles should stay in cache; a user's function may take long over each call.
-        self._tile_columns = 512 if kernel.built_in else 4096
-        self._turn = nullcontext() if kernel.built_in else threading.Lock()
+    def __init__(self, kernel: Kernel, layouts: Layouts) -> None:
+        self.kernel = kernel
+        self.layouts = layouts
+        self.A = layouts.X
+        self.shape = count(self.A), count(self.A)
+        self.thread_safe = kernel.built_in
+        self._tile_columns = _TILE_COLUMNS if self.thread_safe else _USER_TILE_COLUMNS
+        self._turn = nullcontext() if self.thread_safe else threading.Lock()
 
-    @cached_property
-    def diagonal(self) -> np.ndarray:
-        with self._turn:
-            return self.kernel.diagonal(self.X)
+    def with_rows(self, A: Rows) -> Operator:
+        operator = copy.copy(self)
+        operator.A = self.layouts.transform(A)
+        operator.shape = count(A), self.shape[1]
+        operator.symmetric = False
+        return operator
 
-    @cached_property
-    def rounding(self) -> np.ndarray:
-        return rounding_of(self.diagonal)
+    def fill(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray, stride: int) -> None:
+        values = fill_view(out, len(rows), len(columns), stride)
+        if rows is columns and self.symmetric:
+            self._copy_symmetric(rows, values, 1)
+        else:
+            self.copy_block(rows, columns, values, 1)
 
-    @property
-    def fits_float32(self) -> bool:
-        return bool(_FLOAT32_RANGE[0] < np.abs(self.diagonal).max() < _FLOAT32_RANGE[1])
-
-    def whole_matrix(self, threads: int) -> np.ndarray:
-        """All values in float32, with padded lines."""
-        matrix = np.zeros((self.size, padded(self.size, np.float32)), np.float32)
-        self.write_symmetric(np.arange(self.size), matrix[:, : self.size], threads)
+    def float32_matrix(self, threads: int) -> np.ndarray:
+        """All of K(B, B) in single precision, with rows padded to whole lanes."""
+        size = self.shape[1]
+        matrix = np.zeros((size, padded(size, np.float32)), np.float32)
+        self._copy_symmetric(np.arange(size), matrix[:, :size], threads)
         return matrix
 
-    def tile(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        checkpoint()
-        with self._turn:
-            return self.kernel(take(self.X, rows), take(self.X, columns))
+    def _copy_symmetric(self, rows: np.ndarray, out: np.ndarray, threads: int) -> None:
+        """`copy_block` of K[rows, rows], computing each pair once."""
 
-    def write(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray, threads: int) -> None:
-        """Write K[rows, columns] to `out`."""
+        def work(strip: slice) -> None:
+            self.copy_block(rows[strip], rows[strip.start :], out[strip, strip.start :], 1)
+            out[strip.stop :, strip] = out[strip, strip.stop :].T
+
+        parallel_map(work, slices(len(rows), _TILE_ROWS), self._threads(threads))
+
+    def copy_block(
+        self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray, threads: int
+    ) -> None:
+        """Write K[rows, columns] to the 2-D `out`, in whatever precision that has."""
 
         def work(place: tuple[slice, slice]) -> None:
-            out[place] = self.tile(rows[place[0]], columns[place[1]])
+            down, across = place
+            out[down, across] = self._tile(rows[down], columns[across])
 
         places = [
             (down, across)
-            for down in _slices(len(rows), _TILE_ROWS)
-            for across in _slices(len(columns), self._tile_columns)
+            for down in slices(len(rows), _TILE_ROWS)
+            for across in slices(len(columns), self._tile_columns)
         ]
         parallel_map(work, places, self._threads(threads))
-
-    def write_symmetric(self, rows: np.ndarray, out: np.ndarray, threads: int) -> None:
-        """Write K[rows, rows] to `out`, computing each pair once."""
-
-        def work(strip: slice) -> None:
-            self.write(rows[strip], rows[strip.start :], out[strip, strip.start :], 1)
-            out[strip.stop :, strip] = out[strip, strip.stop :].T
-
-        parallel_map(work, _slices(len(rows), _TILE_ROWS), self._threads(threads))
-
-    def fill(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray, stride: int) -> None:
-        lines = rows_of(out, len(rows), len(columns), stride)
-        if rows is columns:
-            self.write_symmetric(rows, lines, 1)
-        else:
-            self.write(rows, columns, lines, 1)
 
     def multiply(
         self, targets: np.ndarray, sources: np.ndarray, coef: np.ndarray, threads: int
     ) -> np.ndarray:
         out = np.zeros((len(targets), len(coef)))
 
-        def work(across: slice) -> None:
-            for down in _slices(len(sources), _TILE_ROWS):
-                tile = self.tile(sources[down], targets[across])
-                out[across] += np.einsum("rs,st->rt", coef[:, down], tile).T
+        def work(down: slice) -> None:
+            for across in slices(len(sources), self._tile_columns):
+                tile = self._tile(targets[down], sources[across])
+                # Not BLAS, whose sums depend on its number of threads.
+                out[down] += np.einsum("ts,rs->tr", tile, coef[:, across])
 
-        parallel_map(work, _slices(len(targets), self._tile_columns), self._threads(threads))
+        parallel_map(work, slices(len(targets), _TILE_ROWS), self._threads(threads))
         return out
 
-    def _threads(self, threads: int) -> int:
-        return threads if self.kernel.built_in else 1
+    def predictor(self, groups: list[CoefGroup], width: int) -> Predictor:
+        against_all = self._against_all()
+        step = max(1, _PREDICTED_VALUES // self.shape[1])
 
+        def add(A: Rows, out: np.ndarray, threads: int) -> None:
+            def work(some: slice) -> None:
+                block = against_all(
+                    self.layouts.transform(A if len(out) <= step else take(A, some))
+                )
+                for members, coef, outputs in groups:
+                    out[some, outputs] += block[:, members] @ coef.T
 
-class CachedOperator(StoredOperator):
-    """Keeps each row that is asked for, in float32, until memory is full."""
+            parallel_map(work, slices(len(out), step), self._threads(threads))
 
-    def __init__(self, called: CallableOperator, memory: float) -> None:
-        self.called, size = called, called.size
-        self._rows = np.empty((max(0, min(size, int(memory / (4 * size)))), size), np.float32)
-        super().__init__(self._rows, called)
-        self.slots, self._used = np.full(size, -1), 0
-        self._writing = threading.Lock()
+        return add
+
+    @cached_property
+    def diagonal(self) -> np.ndarray:
+        with self._turn:
+            return self.kernel.diagonal(self.layouts.X)
+
+    @cached_property
+    def rounding(self) -> np.ndarray:
+        return float64_rounding(self.diagonal)
 
     @property
-    def complete(self) -> bool:
-        return self._used == self.size
+    def fits_float32(self) -> bool:
+        """Whether the values may be kept in single precision."""
+        low, high = _FLOAT32_RANGE
+        return bool(low < np.abs(self.diagonal).max() < high)
 
-    def fill(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray, stride: int) -> None:
-        kept = self.slots[rows] >= 0
-        if 2 * kept.sum() < len(rows):
-            self.called.fill(rows, columns, out, stride)
-            return
-        super().fill(np.where(kept, rows, rows[kept.argmax()]), columns, out, stride)
-        missing = np.empty((len(rows) - kept.sum(), len(columns)), self.dtype)
-        self.called.write(rows[~kept], columns, missing, 1)
-        rows_of(out, len(rows), len(columns), stride)[~kept] = missing
+    def _tile(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        checkpoint()
+        with self._turn:
+            return self.kernel(take(self.A, rows), take(self.layouts.X, columns))
 
-    def multiply(
-        self, targets: np.ndarray, sources: np.ndarray, coef: np.ndarray, threads: int
-    ) -> np.ndarray:
-        if self._used < len(self._rows):
-            self._remember(sources, threads)
-        kept = self.slots[sources] >= 0
-        out = super().multiply(targets, sources[kept], coef[:, kept], threads)
-        if not kept.all():
-            out += self.called.multiply(targets, sources[~kept], coef[:, ~kept], threads)
-        return out
+    def _against_all(self) -> Callable[[Rows], np.ndarray]:
+        return lambda A: self.kernel(A, self.layouts.X)
 
-    def _remember(self, rows: np.ndarray, threads: int) -> None:
-        with self._writing:
-            new = np.unique(rows[self.slots[rows] < 0])[: len(self._rows) - self._used]
-            end = self._used + len(new)
-            self.called.write(new, np.arange(self.size), self._rows[self._used : end], threads)
-            self.slots[new], self._used = np.arange(self._used, end), end
+    def _threads(self, threads: int) -> int:
+        return threads if self.thread_safe else 1
 
 
-def _slices(length: int, step: int) -> list[slice]:
-    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
+class WideOperator(CallableOperator):
+    """A standard kernel on sparse rows that are too wide for the tiles, such as text."""
+
+    kernel: StandardKernel
+
+    def _against_all(self) -> Callable[[Rows], np.ndarray]:
+        return WideRows(self.layouts.X, self.kernel.formula).against

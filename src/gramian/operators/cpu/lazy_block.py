@@ -1,6 +1,6 @@
-"""A block of K whose lines are written only when compiled code first asks for them.
+"""A square block of K whose rows are written only when compiled code first asks for them.
 
-Most rows of a problem never move, so most lines of its block are never read.
+Most variables of an SVM never move, so most rows of its block are never read.
 """
 
 from typing import Any, NamedTuple
@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import overload
 
-from gramian.kernels.compiled.tiles import Formula, Points, compute_row, pack
+from gramian.kernels.compiled.formula import Formula
+from gramian.kernels.compiled.tiles import Points, compute_row, pack
 from gramian.operators.cpu.stored_loops import read_row
 from gramian.runtime.jit import jit
 from gramian.runtime.lanes import width
@@ -16,11 +17,15 @@ from gramian.runtime.raw import tail
 
 
 class FromPoints(NamedTuple):
+    """Rows of K are computed on the tiles."""
+
     points: Points
     formula: Formula
 
 
 class FromMatrix(NamedTuple):
+    """Rows of K are read from a stored matrix."""
+
     matrix: np.ndarray
     slots: np.ndarray
     formula: Formula
@@ -30,53 +35,61 @@ RowSource = FromPoints | FromMatrix | None
 
 
 class LazyBlock(NamedTuple):
-    """K[rows, rows]. With no source, all its lines are there already."""
+    """K[rows, rows]. With no source, all its rows are there already."""
 
-    values: np.ndarray  # lines, padded to whole lanes, in the order they were asked for
-    places: np.ndarray  # each row's line or -1, and at last how many there are
+    values: np.ndarray  # rows, padded to whole lanes, in the order they were asked for
+    slots: np.ndarray  # where in `values` each row is, or -1
+    written: np.ndarray  # one number: how many rows are there
     diagonal: np.ndarray
     rows: np.ndarray
-    panels: np.ndarray
+    panels: np.ndarray  # `rows` packed for the tiles, if the source computes
     source: RowSource
 
     @classmethod
     def filled(cls, values: np.ndarray, rows: np.ndarray) -> "LazyBlock":
+        """The block whose rows are all in `values`."""
         diagonal = values.diagonal().astype(np.float64)
-        return cls(values, np.arange(len(rows) + 1), diagonal, rows, values[0], None)
+        written = np.array([len(rows)])
+        return cls(values, np.arange(len(rows)), written, diagonal, rows, values[0], None)
 
 
 @jit(inline=True)
 def empty_block(
     source: RowSource, rows: np.ndarray, diagonal: np.ndarray, space: np.ndarray
 ) -> LazyBlock:
-    """`diagonal` is that of the whole kernel, and `space` has room for every line."""
-    size, lanes = len(rows), width(space)
-    stride = (size + lanes - 1) // lanes * lanes
-    places, own_diagonal = np.empty(size + 1, np.int64), np.empty(size)
+    """A block with no row yet. `diagonal` is the whole kernel's; `space` has room for all rows."""
+    size = len(rows)
+    stride = (size + width(space) - 1) // width(space) * width(space)
+    slots = np.empty(size, np.int64)
+    own_diagonal = np.empty(size)
     for t in range(size):
-        places[t], own_diagonal[t] = -1, diagonal[rows[t]]
-    places[size] = 0
+        slots[t] = -1
+        own_diagonal[t] = diagonal[rows[t]]
+    written = np.empty(1, np.int64)
+    written[0] = 0
     values = space[: size * stride].reshape(size, stride)
-    return LazyBlock(values, places, own_diagonal, rows, _prepare(source, rows, space), source)
+    panels = _prepare(source, rows, space)
+    return LazyBlock(values, slots, written, own_diagonal, rows, panels, source)
 
 
 @jit(inline=True)
 def row_offset(block: LazyBlock, t: int) -> int:
-    """Where the line of the block's row `t` starts in its values."""
-    values, places, _, rows, panels, source = block
-    if places[t] < 0:
-        places[t] = places[-1]
-        places[-1] += 1
-        _write(source, rows, panels, t, tail(values, places[t] * values.shape[1]))
-    return places[t] * values.shape[1]
+    """Where the block's row `t` starts in its flat values. The row is written if it is missing."""
+    stride = block.values.shape[1]
+    if block.slots[t] < 0:
+        block.slots[t] = block.written[0]
+        block.written[0] += 1
+        out = tail(block.values, block.slots[t] * stride)
+        _write(block.source, block.rows, block.panels, t, out)
+    return block.slots[t] * stride
 
 
 def _prepare(source: Any, rows: Any, like: Any) -> Any:
-    """What all lines of a block share. For compiled code only."""
+    """The block's `panels`. For compiled code only, which picks a version by the source's type."""
 
 
 def _write(source: Any, rows: Any, panels: Any, t: Any, out: Any) -> None:
-    """Write line `t`. For compiled code only."""
+    """Write row `t`. For compiled code only, which picks a version by the source's type."""
 
 
 def _kind(source: Any) -> Any:

@@ -1,17 +1,19 @@
-"""Compiled reads from a stored symmetric matrix of metrics or kernel values.
+"""Compiled reads from a stored symmetric matrix of metric or kernel values.
 
-`slots[row]` says where in the matrix a row is kept. The formula's shape is applied on the way
+`slots[row]` says where in the matrix a row is kept. The formula's profile is applied on the way
 out, so one matrix of distances serves every gamma.
 """
 
 import numpy as np
 
-from gramian.kernels.compiled.tiles import Formula, apply_profile, profile_of
+from gramian.kernels.compiled.formula import Formula, apply_profile, profile_of
 from gramian.runtime.jit import jit
 from gramian.runtime.lanes import aligned, load, repeat, store, total, widen, width
 from gramian.runtime.raw import borrowed, item, prefetch, tail
 
-_STRIP = 1024
+_STRIP = 1024  # targets at a time, so that their sums stay in the first-level cache
+_CACHE_LINE = 64  # bytes
+_MIRRORED = 64  # columns at a time, so that the rows that they are read from stay in cache
 _STREAM_RATIO = 3  # reading a run whole is this much cheaper per value than picking from it
 
 
@@ -36,7 +38,7 @@ def read_row(
     columns: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Write K[row, columns], padded to whole lanes."""
+    """Write K[row, columns], padded to whole lanes, and start fetching the row `upcoming`."""
     _pick(matrix, slots[row] * matrix.shape[1], slots[upcoming] * matrix.shape[1], columns, out)
     apply_profile(formula, out, len(columns))
 
@@ -70,13 +72,17 @@ def multiply(
 ) -> None:
     """Write `K[targets, sources] @ coef.T` to `out`, summing in float64.
 
+    K is symmetric, so each source's row is read at the targets' columns.
     Ascending targets that lie close together are read as one run, the others one by one.
     """
-    lanes, stride = width(matrix), matrix.shape[1]
-    line, sums = aligned(_STRIP, matrix), aligned(len(coef) * _STRIP, out)
+    lanes = width(matrix)
+    stride = matrix.shape[1]
+    picked = aligned(_STRIP, matrix)
+    sums = aligned(len(coef) * _STRIP, out)
     first = 0
     while first < len(targets):
-        begin, last = targets[first], first + 1
+        begin = targets[first]
+        last = first + 1
         while last < len(targets) and targets[last - 1] < targets[last] < begin + _STRIP:
             last += 1
         length = (targets[last - 1] - begin + lanes) // lanes * lanes
@@ -87,24 +93,24 @@ def multiply(
             length = (last - first + lanes - 1) // lanes * lanes
         some = targets[first:last]
         for at in range(0, len(coef) * length, lanes):
-            store(sums, at, widen(repeat(line, 0)))
+            store(sums, at, widen(repeat(picked, 0)))
         for s in range(len(sources)):
             start = slots[sources[s]] * stride
             upcoming = slots[sources[min(s + 2, len(sources) - 1)]] * stride
             if not whole:
-                _pick(matrix, start, upcoming, some, line)
+                _pick(matrix, start, upcoming, some, picked)
             for at in range(0, length, lanes):
                 if whole:
-                    metrics = load(matrix, start + begin + at, line)
-                    for ahead in range(0, lanes, 64 // matrix.itemsize):
+                    stored = load(matrix, start + begin + at, picked)
+                    for ahead in range(0, lanes, _CACHE_LINE // matrix.itemsize):
                         prefetch(matrix, upcoming + begin + at + ahead)
                 else:
-                    metrics = load(line, at, line)
-                values = widen(profile_of(formula, metrics))
+                    stored = load(picked, at, picked)
+                values = widen(profile_of(formula, stored))
                 for r in range(len(coef)):
                     weight = item(coef, r * len(sources) + s)
                     store(
-                        sums, r * length + at, load(sums, r * length + at, line) + values * weight
+                        sums, r * length + at, load(sums, r * length + at, picked) + values * weight
                     )
         for t in range(first, last):
             for r in range(len(coef)):
@@ -121,9 +127,10 @@ def multiply_rows(
     coef: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Write `K[targets, :] @ coef` to `out`, for a matrix whose lines are whole lanes."""
+    """Write `K[targets, :] @ coef` to `out`, for a matrix whose rows are whole lanes."""
     for t in range(len(targets)):
-        start, result = slots[targets[t]] * len(coef), widen(repeat(matrix, 0))
+        start = slots[targets[t]] * len(coef)
+        result = widen(repeat(matrix, 0))
         for at in range(0, len(coef), width(matrix)):
             values = widen(profile_of(formula, load(matrix, start + at, matrix)))
             result = result + values * load(coef, at, matrix)
@@ -134,8 +141,8 @@ def multiply_rows(
 def mirror(matrix: np.ndarray, begin: int, end: int) -> None:
     """Copy columns `begin:end` from below the diagonal to their rows above it."""
     size, stride = matrix.shape
-    for left in range(end, size, 64):
-        right = min(left + 64, size)
+    for left in range(end, size, _MIRRORED):
+        right = min(left + _MIRRORED, size)
         for row in range(begin, end):
             for column in range(left, right):
                 matrix[np.uint64(row), np.uint64(column)] = item(matrix, column * stride + row)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from gramian.store.classes.kernels import require_kernel
 from gramian.store.classes.stored import INPUT, Migrations, Stored, require, require_array
 
 
@@ -12,6 +13,7 @@ def _check_svm(svm: Any) -> None:
     n_classes = len(require_array(svm, "classes_", object, None)) if is_classifier else 2
     n_machines = n_classes * (n_classes - 1) // 2
     support = require_array(svm, "support_", int, None)
+    require_kernel(svm)
     if isinstance(svm.kernel_, str):
         within = np.all((support >= 0) & (support < svm.n_features_in_))
         require(svm, within, "support_ names rows that the kernel matrix lacks")
