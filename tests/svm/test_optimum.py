@@ -71,6 +71,13 @@ def test_the_optimality_conditions_hold_in_float64(
     assert kkt_violation(model, gram_of(model, X), y, weights) <= 2 * tol
 
 
+@pytest.mark.parametrize(("C", "nu", "unit"), [(1e6, 0.05, 1e-5), (1e7, 0.9, 1e-4), (1e10, 0.5, 1)])
+def test_nu_regression_that_leaves_no_tube_is_solved_and_not_called_stalled(C, nu, unit):
+    X, y = wave(30, 10)
+    model = gramian.NuSVR(kernel="poly", gamma=1, C=C, nu=nu, tol=1e-4).fit(X, unit * y)
+    assert_allclose(model.predict(X) / unit, y, atol=1e-3)
+
+
 def test_a_narrow_margin_is_resolved_where_there_is_one():
     X, y = load_wine(return_X_y=True)
     assert NuSVC(nu=0.05).fit(X, y).score(X, y) > 0.97

@@ -52,10 +52,10 @@ def thread_count(n_jobs: int | None) -> int:
     if n_jobs == 0:
         raise ValueError("n_jobs must not be 0; use None for all cores.")
     if n_jobs is not None and n_jobs > 0:
-        return n_jobs
+        return int(n_jobs)
     limit = os.environ.get("OMP_NUM_THREADS", "")
     cores = min(_usable_cores(), int(limit)) if limit.isdigit() else _usable_cores()
-    return max(1, cores + 1 + (n_jobs or -1))
+    return max(1, cores + 1 + int(n_jobs or -1))
 
 
 @contextmanager

@@ -37,7 +37,7 @@ class Runner:
         self._n_jobs = n_jobs
         self._pre_dispatch = pre_dispatch
         self._threads = thread_count(n_jobs)
-        self._time_up = math.inf if time_limit is None else time.monotonic() + time_limit
+        self._time_up = math.inf if time_limit is None else time.monotonic() + float(time_limit)
         self._folds = list(range(len(job.splits)))
         self._stages: dict[Hashable, Stage] = {}  # the latest only, to bound memory
         self._cluster = cluster.current(job)

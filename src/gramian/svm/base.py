@@ -80,7 +80,7 @@ class BaseSVM(PathEstimator, BaseEstimator):
         new = self._twin()
         with progress.printing(self.verbose):
             data, threads = new._read(X, y, sample_weight), thread_count(self.n_jobs)
-            gram = new._gram(data, self.cache_size, reused=new._reuses_kernel(data))
+            gram = new._gram(data, 1.0, reused=new._reuses_kernel(data))
             trained = new._train_all(new._set_up(data, gram, threads), threads)
             progress.report("solving", 1, 1)
             new._publish(trained, threads)
@@ -94,7 +94,7 @@ class BaseSVM(PathEstimator, BaseEstimator):
         """Check and merge the rows once, for all paths of a search; see `PathEstimator`."""
         reader = self._twin()
         data = reader._read(X, y, None)
-        factory = reader._gram(data, self.cache_size * memory_share, reused=True)
+        factory = reader._gram(data, memory_share, reused=True)
         return SharedRows(data, factory, getattr(reader, "feature_names_in_", None))
 
     def start_path(
@@ -112,7 +112,7 @@ class BaseSVM(PathEstimator, BaseEstimator):
         shape: Any = getattr(X, "shape", ())
         if len(shape) == 2 and shape[1] < WORTH_STORING and not callable(self.kernel):
             return math.inf
-        return self.cache_size * _MEGABYTE / matrix_bytes(count(X))
+        return self._memory / matrix_bytes(count(X))
 
     def search_axes(
         self, names: list[str] | None, X: Any, y: Any, sample_weight: np.ndarray | None
@@ -180,9 +180,9 @@ class BaseSVM(PathEstimator, BaseEstimator):
     def _reuses_kernel(self, data: Data) -> bool:
         return False
 
-    def _gram(self, data: Data, megabytes: float, reused: bool) -> OperatorFactory:
+    def _gram(self, data: Data, memory_share: float, reused: bool) -> OperatorFactory:
         return OperatorFactory(
-            data.samples.X, megabytes * _MEGABYTE, reused=reused, zero_sum=self._zero_sum
+            data.samples.X, memory_share * self._memory, reused=reused, zero_sum=self._zero_sum
         )
 
     def _set_up(self, data: Data, gram: OperatorFactory, threads: int) -> Setup:
@@ -212,8 +212,18 @@ class BaseSVM(PathEstimator, BaseEstimator):
         """Raise if the problem has no solution with these parameters."""
 
     def _settings(self, threads: int) -> Settings:
-        memory = self.cache_size * _MEGABYTE
-        return Settings(self.tol, self.max_iter, bool(self.shrinking), memory, threads)
+        return Settings(
+            tol=float(self.tol),
+            max_iter=int(self.max_iter),
+            shrinking=bool(self.shrinking),
+            memory=self._memory,
+            threads=threads,
+        )
+
+    @property
+    def _memory(self) -> float:
+        """`cache_size` in bytes."""
+        return float(self.cache_size) * _MEGABYTE
 
     def _train_all(self, setup: Setup, threads: int, earlier: Trained | None = None) -> Trained:
         self._check_feasible(setup)

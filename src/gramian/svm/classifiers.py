@@ -51,7 +51,10 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
 
     @available_if(_wants_probability)
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Probabilities in the order of `classes_`. The largest is that of the predicted class."""
+        """Probabilities in the order of `classes_`.
+
+        If `proba_agrees_`, the largest is that of the predicted class.
+        """
         return self._outputs(X, self._probabilities)
 
     def _scores(self, outputs: np.ndarray) -> np.ndarray:
@@ -68,7 +71,8 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         scores = self._scores(outputs)
         if scores.ndim == 1:
             outputs, scores = -outputs, np.column_stack([-scores, scores])
-        return probability.probabilities(-(self.probA_ * outputs + self.probB_), scores)
+        chances = probability.couple(-(self.probA_ * outputs + self.probB_), len(self.classes_))
+        return probability.bend_to_agree(chances, scores) if self.proba_agrees_ else chances
 
     @available_if(_wants_probability)
     def predict_log_proba(self, X: Any) -> np.ndarray:
@@ -126,13 +130,16 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         weight = samples.weigh(weights)
         self.class_weight_ = self._class_weights(samples, weight)[classes]
         self.probA_, self.probB_ = np.empty(0), np.empty(0)
+        self.proba_agrees_ = False
         if self.probability:
+            batches = trained.setup.division.batches
             values = self._held_out_outputs(trained, threads)
             # Class weights are prices, and say nothing of how often a class occurs.
-            slopes, offsets = probability.fit_sigmoids(
-                trained.setup.division.batches, values, weight
-            )
-            self.probA_, self.probB_ = -slopes, offsets if len(classes) == 2 else -offsets
+            fitted = probability.fit_sigmoids(batches, values, weight)
+            self.probA_ = -fitted.slopes
+            self.probB_ = fitted.offsets if len(classes) == 2 else -fitted.offsets
+            priced = np.ptp(self.class_weight_) > 0
+            self.proba_agrees_ = bool(not priced and fitted.can_afford_agreement(len(classes)))
 
     def _held_out_outputs(self, trained: Trained, threads: int) -> list[np.ndarray]:
         """For each batch, what machines trained without each member say of that member."""
@@ -276,7 +283,7 @@ class NuSVC(BaseClassifier):
     def _train(
         self, operator: Operator, batch: Batch, settings: Settings, earlier: Machines | None
     ) -> Machines:
-        return formulations.classify_nu(operator, batch, settings, self.nu)
+        return formulations.classify_nu(operator, batch, settings, float(self.nu))
 
     def _check_feasible(self, setup: Setup) -> None:
         samples, division = setup.data.samples, setup.division
@@ -285,8 +292,8 @@ class NuSVC(BaseClassifier):
             np.bincount(samples.target, w)[division.classes] for w in (weight, division.weight)
         )
         limit, weighted_limit = (2 * w.min() / (w.min() + w.max()) for w in (plain, weighted))
-        if self.nu > weighted_limit * (1 + 1e-12):
+        if float(self.nu) > weighted_limit * (1 + 1e-12):
             message = f"with classes of these weights, nu can be {weighted_limit:.4g} at most"
-            if self.nu > limit * (1 + 1e-12):
+            if float(self.nu) > limit * (1 + 1e-12):
                 raise ValueError(f"specified nu is infeasible: {message}.")
             warnings.warn(f"class_weight has lowered nu: {message}.", stacklevel=4)

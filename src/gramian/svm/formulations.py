@@ -6,7 +6,7 @@ import numpy as np
 
 from gramian.operators.base import Operator
 from gramian.svm.decomposition import noise
-from gramian.svm.problem import NO_MARGIN, SOLVED, Problems, Settings, State
+from gramian.svm.problem import NO_MARGIN, SOLVED, STALLED, Problems, Settings, State
 from gramian.svm.solver import solve
 
 _HARD_MARGIN = 1e100  # stands in for an infinite C
@@ -71,7 +71,7 @@ class Machines(NamedTuple):
 def classify(
     operator: Operator, batch: Batch, settings: Settings, C: float, earlier: Machines | None
 ) -> Machines:
-    C = min(C, _HARD_MARGIN)
+    C = min(float(C), _HARD_MARGIN)
     limit, ones = C * batch.weight, np.ones(len(batch.sizes))
     box = _signed_box(batch.target, limit)
     problems = Problems(batch.members, batch.target, *box, batch.edges, batch.sizes, ones)
@@ -88,7 +88,7 @@ def regress(
     epsilon: float,
     earlier: Machines | None,
 ) -> Machines:
-    C = min(C, _HARD_MARGIN)
+    C = min(float(C), _HARD_MARGIN)
     limit, (centred, centre, unit) = C * batch.weight, _centred(batch)
     layout = batch.edges, batch.sizes, unit
     problems = Problems(batch.members, centred, -limit, limit, *layout, float(epsilon))
@@ -153,16 +153,24 @@ def regress_nu(
     earlier: Machines | None,
 ) -> Machines:
     """Each sample has two variables: one pulls the function up, and one down."""
+    C, nu = float(C), float(nu)
     limit, (centred, centre, unit) = C * batch.weight, _centred(batch)
     rows, linear = np.tile(batch.members, 2), np.tile(centred, 2)
     box = _signed_box(np.repeat([1, -1], len(limit)), np.tile(limit, 2))
     problems = Problems(rows, linear, *box, 2 * batch.edges, batch.sizes, unit)
-    if earlier is not None and 1 <= C / earlier.C <= 1000:
+    same_form = earlier is not None and len(earlier.state.coef) == len(rows)
+    if earlier is not None and same_form and 1 <= C / earlier.C <= 1000:
         state = _grown(problems, earlier, C / earlier.C)
     else:
         filled = batch.fill(limit, nu * batch.sums(limit) / 2)
         state = State.cold(problems, np.concatenate([filled, -filled]))
     solve(operator, problems, state, settings)
+    if state.status[0] == STALLED:
+        # Where the tube has no width, the mass that nu demands beyond the fit's needs sits in both
+        # variables of a sample. It cancels, but its rounding does not. Plain SVR has no such mass.
+        no_tube = regress(operator, batch, settings, C, 0.0, None)
+        if no_tube.state.status[0] == SOLVED and np.abs(no_tube.coef).sum() <= nu * limit.sum():
+            return no_tube
     coef = state.coef.reshape(2, -1).sum(axis=0)
     return Machines(coef, limit, centre + state.levels.mean(axis=1), _ONE, C, problems, state)
 

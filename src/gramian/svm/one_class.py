@@ -71,7 +71,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):
     def _train(
         self, operator: Operator, batch: Batch, settings: Settings, earlier: Machines | None
     ) -> Machines:
-        return formulations.enclose(operator, batch, settings, self.nu)
+        return formulations.enclose(operator, batch, settings, float(self.nu))
 
     def _publish(self, trained: Trained, threads: int) -> None:
         super()._publish(trained, threads)

@@ -5,10 +5,10 @@ and Weng (2007). Pairs are coupled by the second method of Wu, Lin and Weng (200
 """
 
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import entr, expit
 from sklearn.utils import check_random_state
 
 from gramian.data.duplicates import copies_are_natural, deal, row_ids
@@ -18,8 +18,14 @@ from gramian.svm.pairs import pairs
 from gramian.svm.samples import Samples
 
 FOLDS = 5
-_SUREST = 1e-7
-_LEAD = 1e-6
+_SUREST = 1e-7  # a pair's probability stays this far from 0 and 1, as in LIBSVM
+_LEAD = 1e-6  # of the predicted class over those that it is levelled with
+_VALUES_AT_ONCE = 2**20  # of the linear systems that couple the pairs
+# Agreement with `predict` is given up if it would add this share to the log loss, which leaves a
+# point for chance within 3% of LIBSVM's, and if the rows show that clearly: two nats is the 5%
+# level of a likelihood-ratio test.
+_MOST_EXCESS_SHARE = 0.02
+_CLEAR_EXCESS = 2.0
 
 
 def calibration_folds(samples: Samples, weight: np.ndarray, seed: Any) -> np.ndarray | None:
@@ -38,25 +44,56 @@ def calibration_folds(samples: Samples, weight: np.ndarray, seed: Any) -> np.nda
     return folds
 
 
-def fit_sigmoids(batches: list[Batch], values: list[np.ndarray], weight: np.ndarray) -> np.ndarray:
-    """Each machine's slope and offset, as two rows, from its value at each of its members."""
-    sigmoids = [
-        fit_sigmoid(outputs[begin:end], batch.target[begin:end], weight[batch.members[begin:end]])
-        for batch, outputs in zip(batches, values, strict=True)
-        for begin, end in pairwise(batch.edges)
-    ]
-    return np.array(sigmoids).T
+class Sigmoids(NamedTuple):
+    """Each machine's log odds of +1 as `slope * value + offset`, and what they promise.
+
+    The losses are those that the sigmoids themselves expect, in nats over all held-out values.
+    """
+
+    slopes: np.ndarray
+    offsets: np.ndarray
+    log_loss: float
+    excess_loss: float  # from answering 1/2 wherever a sigmoid contradicts its machine's sign
+
+    def can_afford_agreement(self, classes: int) -> bool:
+        """Whether `bend_to_agree` costs little. It does not where an SVM ignores a rare class."""
+        clear = _CLEAR_EXCESS * (classes - 1)  # each row is a member of this many machines
+        return self.excess_loss <= max(_MOST_EXCESS_SHARE * self.log_loss, clear)
 
 
-def probabilities(log_odds: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """Couple each pair's log odds of its first class; the top of `scores` stays the top."""
-    classes = scores.shape[1]
+def fit_sigmoids(batches: list[Batch], values: list[np.ndarray], weight: np.ndarray) -> Sigmoids:
+    """Fit each machine's sigmoid to its value at each of its members."""
+    slopes, offsets = [], []
+    log_loss = excess_loss = 0.0
+    for batch, outputs in zip(batches, values, strict=True):
+        weights = weight[batch.members]
+        slope, offset = np.transpose(
+            [
+                fit_sigmoid(outputs[begin:end], batch.target[begin:end], weights[begin:end])
+                for begin, end in pairwise(batch.edges)
+            ]
+        )
+        slopes.append(slope)
+        offsets.append(offset)
+        log_odds = batch.each(slope) * outputs + batch.each(offset)
+        entropy = entr(expit(log_odds)) + entr(expit(-log_odds))
+        contradicts = (log_odds > 0) != (outputs > 0)
+        log_loss += float((weights * entropy).sum())
+        excess_loss += float((weights * contradicts * (np.log(2) - entropy)).sum())
+    row = min(1.0, float(weight[weight > 0].mean()))  # weights below 1 still stand for whole rows
+    return Sigmoids(
+        np.concatenate(slopes), np.concatenate(offsets), log_loss / row, excess_loss / row
+    )
+
+
+def couple(log_odds: np.ndarray, classes: int) -> np.ndarray:
+    """Each class's probability, from each pair's log odds of its first class."""
     wins = np.clip(expit(log_odds), _SUREST, 1 - _SUREST)
     if classes == 2:
-        return _agreeing(np.hstack([wins, 1 - wins]), scores)
-    step = max(1, 2**20 // classes**2)
-    pieces = [_couple(wins[start : start + step], classes) for start in range(0, len(wins), step)]
-    return _agreeing(np.vstack(pieces), scores)
+        return np.hstack([wins, 1 - wins])
+    step = max(1, _VALUES_AT_ONCE // classes**2)
+    starts = range(0, len(wins), step)
+    return np.vstack([_couple(wins[start : start + step], classes) for start in starts])
 
 
 def _couple(wins: np.ndarray, classes: int) -> np.ndarray:
@@ -72,7 +109,7 @@ def _couple(wins: np.ndarray, classes: int) -> np.ndarray:
     return unscaled / unscaled.sum(axis=1, keepdims=True)
 
 
-def _agreeing(chances: np.ndarray, scores: np.ndarray) -> np.ndarray:
+def bend_to_agree(chances: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """Where the predicted class is not the likeliest, make the least change after which it is.
 
     It is pooled with the classes above it. A slight lead then keeps the order of the scores.

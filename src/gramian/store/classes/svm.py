@@ -5,7 +5,15 @@ from typing import Any
 import numpy as np
 
 from gramian.store.classes.kernels import require_kernel
-from gramian.store.classes.stored import INPUT, Migrations, Stored, require, require_array
+from gramian.store.classes.stored import (
+    INPUT,
+    Migrations,
+    Record,
+    Stored,
+    require,
+    require_array,
+    require_type,
+)
 
 
 def _check_svm(svm: Any) -> None:
@@ -27,13 +35,14 @@ def _check_svm(svm: Any) -> None:
         n_sigmoids = len(require_array(svm, "probA_", float, None))
         require(svm, n_sigmoids in (0, n_machines), "probA_ has the wrong length")
         require_array(svm, "probB_", float, n_sigmoids)
+        require_type(svm, "proba_agrees_", bool)
 
 
 _SVM = "kernel degree gamma coef0 shrinking tol cache_size verbose max_iter n_jobs"
 _SVM_FITTED = """kernel_ shape_fit_ support_ n_support_ support_vectors_ dual_coef_ intercept_
     n_iter_ fit_status_"""
 _CLASSIFIER = f"{_SVM} probability class_weight decision_function_shape break_ties random_state"
-_CLASSIFIER_FITTED = f"{_SVM_FITTED} classes_ class_weight_ probA_ probB_"
+_CLASSIFIER_FITTED = f"{_SVM_FITTED} classes_ class_weight_ probA_ probB_ proba_agrees_"
 
 
 def _svm(parameters: str, fitted: str) -> Stored:
@@ -48,4 +57,12 @@ CLASSES = {
     "OneClassSVM": _svm(f"nu {_SVM}", f"{_SVM_FITTED} offset_"),
 }
 
-MIGRATIONS: Migrations = {}
+
+def _always_agreeing(record: Record) -> Record:
+    """Format 1 bent all probabilities to agree with `predict`, and must predict as it did."""
+    if "probA_" in record.fitted:
+        record.fitted["proba_agrees_"] = bool(len(record.fitted["probA_"]))
+    return record
+
+
+MIGRATIONS: Migrations = {1: dict.fromkeys(["SVC", "NuSVC"], _always_agreeing)}
