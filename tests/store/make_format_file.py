@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 
 from gramian import SVC, SVR, GDRegressor, NuSVC, NuSVR, OneClassSVM, SVMSearchCV
+from gramian.data.texts import with_texts
 from gramian.kernels import (
     RBF,
     Laplacian,
@@ -26,6 +27,8 @@ from gramian.kernels import (
     Sigmoid,
     Transformed,
 )
+from gramian.model.preparation import preprocessor_for
+from gramian.model.schema import Feature, Schema
 from gramian.store.archive import write_archive
 from gramian.store.records import VERSION
 from gramian.tables import as_table
@@ -36,7 +39,7 @@ METHODS = "predict", "predict_proba", "decision_function"
 
 
 def outputs(model, rows):
-    regression = hasattr(model, "target") and not model.target.labels
+    regression = hasattr(model, "answer") and not model.target.labels
     methods = METHODS[:1] if regression else METHODS
     return {name: getattr(model, name)(rows) for name in methods if hasattr(model, name)}
 
@@ -94,6 +97,26 @@ def pipelines():
     yield "NuSVR", fitted(make_pipeline(MaxAbsScaler(), NuSVR(kernel="poly")), X, VALUES)
 
 
+def preprocessors():
+    features = (
+        Feature("size"),
+        Feature("town", ("a", "b")),
+        Feature("street", tuple(map(str, range(40)))),
+        Feature("when", kind="date"),
+        Feature("note", kind="text"),
+    )
+    rows = np.arange(len(X))
+    table = np.column_stack([np.exp(3 * X[:, 0]), rows % 2, THREE, rows * 1.23e6, THREE])
+    table[::7, 0] = np.nan
+    table = with_texts(table, {4: np.array(["very low", "not very low", "high"], object)})
+    for name, y, n_classes in [("prepared for values", VALUES, 0), ("for classes", THREE, 3)]:
+        preprocessor = preprocessor_for(Schema(features, "y", ()), "auto", n_classes)
+        yield name, (preprocessor.fit(table, y), None)
+    sparse = scipy.sparse.csr_matrix(X)
+    preprocessor = preprocessor_for(Schema((), "y", (), sparse_width=2), "svm")
+    yield "sparse preprocessor", (preprocessor.fit(sparse), None)
+
+
 def whole_models():
     columns = {"id": list(range(30)), "a": [None, *X[1:, 0]], "b": X[:, 1], "c": ["p", "q"] * 15}
     for name, target, settings in [
@@ -106,7 +129,16 @@ def whole_models():
 
 def fitted_models():
     """Return {name: (model, rows that it takes)}."""
-    families = svms, kernels, linear_models, ridge_models, searches, pipelines, whole_models
+    families = (
+        svms,
+        kernels,
+        linear_models,
+        ridge_models,
+        searches,
+        pipelines,
+        preprocessors,
+        whole_models,
+    )
     return {name: case for family in families for name, case in family()}
 
 

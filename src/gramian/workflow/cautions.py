@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from gramian.model.target import Target
-from gramian.model.wild import tame_range
+from gramian.preprocessing.outliers import tame_range
 from gramian.tables import Table
 from gramian.workflow.results import Assessment, Importance, Result
 from gramian.workflow.rows import Rows

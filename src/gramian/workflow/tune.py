@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from gramian.model.preparation import Preparation
-from gramian.model.wild import tame_range
+from gramian.preprocessing.outliers import tame_range
 from gramian.search import SVMSearchCV
 from gramian.svm import SVC, SVR
 from gramian.workflow.results import Tuning
