@@ -13,7 +13,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier, is_regr
 from sklearn.metrics import check_scoring
 
 from gramian.stats import metrics
-from gramian.svm.pairs import winners
+from gramian.svm.one_vs_one import winners
 
 
 class Outcome(NamedTuple):

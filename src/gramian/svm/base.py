@@ -29,13 +29,13 @@ from gramian.runtime.paths import Axis, PathEstimator
 from gramian.runtime.threads import thread_count, tracked_map
 from gramian.runtime.weights import checked_weights
 from gramian.svm import axes, inputs
-from gramian.svm.formulations import Batch, Machines
+from gramian.svm.formulations import Batch, DualSolution
 from gramian.svm.named_kernels import check_kernel_parameters, resolve_kernel
-from gramian.svm.pairs import groups_of
+from gramian.svm.one_vs_one import groups_of
 from gramian.svm.path import SharedRows, SVMPath
-from gramian.svm.problem import Settings
 from gramian.svm.samples import Samples
-from gramian.svm.trained import Data, Division, Setup, Trained
+from gramian.svm.solutions import OneVsOneLayout, Setup, Solutions, TrainingData
+from gramian.svm.solver.problem import Settings
 
 _OUTPUTS_AT_ONCE = 1 << 20
 _MEGABYTE = 2**20
@@ -80,21 +80,21 @@ class BaseSVM(PathEstimator, BaseEstimator):
         new = self._twin()
         with progress.printing(self.verbose):
             data, threads = new._read(X, y, sample_weight), thread_count(self.n_jobs)
-            gram = new._gram(data, 1.0, reused=new._reuses_kernel(data))
-            trained = new._train_all(new._set_up(data, gram, threads), threads)
+            factory = new._factory(data, 1.0, reused=new._reuses_kernel(data))
+            solutions = new._solve_all(new._set_up(data, factory, threads), threads)
             progress.report("solving", 1, 1)
-            new._publish(trained, threads)
-        trouble = trained.trouble(new._settings(threads))
+            new._publish(solutions, threads)
+        convergence_warning = solutions.convergence_warning(new._settings(threads))
         self.__dict__ = new.__dict__
-        if trouble:
-            warnings.warn(trouble, ConvergenceWarning, stacklevel=2)
+        if convergence_warning:
+            warnings.warn(convergence_warning, ConvergenceWarning, stacklevel=2)
         return self
 
     def share_data(self, X: Any, y: Any, memory_share: float) -> SharedRows:
         """Check and merge the rows once, for all paths of a search; see `PathEstimator`."""
         reader = self._twin()
         data = reader._read(X, y, None)
-        factory = reader._gram(data, memory_share, reused=True)
+        factory = reader._factory(data, memory_share, reused=True)
         return SharedRows(data, factory, getattr(reader, "feature_names_in_", None))
 
     def start_path(
@@ -156,7 +156,7 @@ class BaseSVM(PathEstimator, BaseEstimator):
         kernel = as_kernel(self.kernel)
         return "rows" if kernel.built_in else "numbers" if kernel.numeric else "items"
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> Data:
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> TrainingData:
         kind = self._input_kind()
         if kind == "matrix" and sp.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported.")
@@ -175,37 +175,37 @@ class BaseSVM(PathEstimator, BaseEstimator):
             warnings.warn(f"This is not a valid kernel: {flaw}.", stacklevel=3)
         weights = checked_weights(sample_weight, len(target))
         kept = None if weights.all() else np.flatnonzero(weights)
-        return Data(X, Samples(X, target, classes, kind == "rows", kept), weights)
+        return TrainingData(X, Samples(X, target, classes, kind == "rows", kept), weights)
 
-    def _reuses_kernel(self, data: Data) -> bool:
+    def _reuses_kernel(self, data: TrainingData) -> bool:
         return False
 
-    def _gram(self, data: Data, memory_share: float, reused: bool) -> OperatorFactory:
+    def _factory(self, data: TrainingData, memory_share: float, reused: bool) -> OperatorFactory:
         return OperatorFactory(
             data.samples.X, memory_share * self._memory, reused=reused, zero_sum=self._zero_sum
         )
 
-    def _set_up(self, data: Data, gram: OperatorFactory, threads: int) -> Setup:
+    def _set_up(self, data: TrainingData, factory: OperatorFactory, threads: int) -> Setup:
         weight = data.samples.weigh(data.weights)
         kernel = self._resolved_kernel(data.samples, weight)
-        division = self._divide(data.samples, weight)
-        rows = 2 * int(np.count_nonzero(weight)) // max(2, len(division.classes))
-        return Setup(data, kernel, gram.operator(kernel, rows, threads), division)
+        layout = self._lay_out(data.samples, weight)
+        rows = 2 * int(np.count_nonzero(weight)) // max(2, len(layout.classes))
+        return Setup(data, kernel, factory.operator(kernel, rows, threads), layout)
 
     def _resolved_kernel(self, samples: Samples, weight: np.ndarray) -> AnyKernel:
         n_features = samples.X.shape[1] if samples.merged else 0  # only named kernels use it
         return resolve_kernel(self, n_features, lambda: samples.variance(weight))
 
-    def _divide(self, samples: Samples, weight: np.ndarray) -> Division:
+    def _lay_out(self, samples: Samples, weight: np.ndarray) -> OneVsOneLayout:
         members = np.flatnonzero(weight)
         zeros, edges = np.zeros(len(weight), np.int64), np.array([0, len(members)])
         batch = Batch(members, samples.target[members], weight[members], zeros[members], edges)
-        return Division(weight, zeros[:0], zeros, [batch])
+        return OneVsOneLayout(weight, zeros[:0], zeros, [batch])
 
     @abstractmethod
-    def _train(
-        self, operator: Operator, batch: Batch, settings: Settings, earlier: Machines | None
-    ) -> Machines:
+    def _solve(
+        self, operator: Operator, batch: Batch, settings: Settings, earlier: DualSolution | None
+    ) -> DualSolution:
         """Solve one batch. `earlier` holds its machines at another C, if there are any."""
 
     def _check_feasible(self, setup: Setup) -> None:
@@ -225,21 +225,21 @@ class BaseSVM(PathEstimator, BaseEstimator):
         """`cache_size` in bytes."""
         return float(self.cache_size) * _MEGABYTE
 
-    def _train_all(self, setup: Setup, threads: int, earlier: Trained | None = None) -> Trained:
+    def _solve_all(self, setup: Setup, threads: int, earlier: Solutions | None = None) -> Solutions:
         self._check_feasible(setup)
-        batches = setup.division.batches
+        batches = setup.layout.batches
         settings = self._settings(-(-threads // len(batches)))
 
-        def train(k: int) -> Machines:
-            return self._train(
-                setup.operator, batches[k], settings, earlier and earlier.machines[k]
+        def train(k: int) -> DualSolution:
+            return self._solve(
+                setup.operator, batches[k], settings, earlier and earlier.by_batch[k]
             )
 
-        return Trained(setup, tracked_map("class pairs", train, range(len(batches)), threads))
+        return Solutions(setup, tracked_map("class pairs", train, range(len(batches)), threads))
 
-    def _publish(self, trained: Trained, threads: int) -> None:
-        setup, X = trained.setup, trained.setup.data.X
-        support, counts, dual_coef = trained.dual_coefficients()
+    def _publish(self, solutions: Solutions, threads: int) -> None:
+        setup, X = solutions.setup, solutions.setup.data.X
+        support, counts, dual_coef = solutions.dual_coefficients()
         self.kernel_ = setup.kernel
         self.shape_fit_ = tuple(X.shape) if hasattr(X, "shape") else (len(X),)
         self.support_ = support.astype(np.int32 if count(X) < 2**31 else np.int64)
@@ -252,9 +252,9 @@ class BaseSVM(PathEstimator, BaseEstimator):
             vectors = take(X, support)
             self.support_vectors_ = vectors if setup.kernel.numeric else copy.deepcopy(vectors)
             self.dual_coef_ = dual_coef
-        self.intercept_ = trained.intercepts()
-        self.n_iter_ = trained.steps if len(setup.division.classes) else int(trained.steps[0])
-        self.fit_status_ = int(trained.trouble(self._settings(threads)) is not None)
+        self.intercept_ = solutions.intercepts()
+        self.n_iter_ = solutions.steps if len(setup.layout.classes) else int(solutions.steps[0])
+        self.fit_status_ = int(solutions.convergence_warning(self._settings(threads)) is not None)
         self._expansion = self._new_expansion()
 
     def _new_expansion(self) -> Expansion:

@@ -13,13 +13,13 @@ from gramian.operators.base import Operator
 from gramian.runtime import progress
 from gramian.runtime.checks import check_choice
 from gramian.runtime.threads import tracked_map
-from gramian.svm import formulations, inputs, pairs, probability
+from gramian.svm import formulations, inputs, one_vs_one, probability
 from gramian.svm.base import BaseSVM
-from gramian.svm.formulations import Batch, Machines
-from gramian.svm.pairs import class_scores, winners
-from gramian.svm.problem import Settings
+from gramian.svm.formulations import Batch, DualSolution
+from gramian.svm.one_vs_one import class_scores, winners
 from gramian.svm.samples import Samples
-from gramian.svm.trained import Data, Division, Setup, Trained
+from gramian.svm.solutions import OneVsOneLayout, Setup, Solutions, TrainingData
+from gramian.svm.solver.problem import Settings
 
 
 def _wants_probability(estimator: "BaseClassifier") -> bool:
@@ -91,7 +91,7 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         classes, codes = inputs.checked_labels(y)
         return codes, classes
 
-    def _reuses_kernel(self, data: Data) -> bool:
+    def _reuses_kernel(self, data: TrainingData) -> bool:
         return self.probability or data.samples.target.max() > 1
 
     def _class_weights(self, samples: Samples, weight: np.ndarray) -> np.ndarray:
@@ -110,7 +110,7 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
             raise ValueError("class_weight must hold finite numbers that are not negative.")
         return present * factors
 
-    def _divide(self, samples: Samples, weight: np.ndarray) -> Division:
+    def _lay_out(self, samples: Samples, weight: np.ndarray) -> OneVsOneLayout:
         factors = self._class_weights(samples, weight)
         weight, classes = weight * factors[samples.target], np.flatnonzero(factors)
         if len(classes) < 2:
@@ -120,11 +120,13 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
             )
         # Sixteen bits let NumPy sort them by radix.
         class_of = np.searchsorted(classes[:-1], samples.target).astype(np.int16)
-        return Division(weight, classes, class_of, pairs.batches(class_of, weight, len(classes)))
+        return OneVsOneLayout(
+            weight, classes, class_of, one_vs_one.batches(class_of, weight, len(classes))
+        )
 
-    def _publish(self, trained: Trained, threads: int) -> None:
-        super()._publish(trained, threads)
-        (_, samples, weights), classes = trained.setup.data, trained.setup.division.classes
+    def _publish(self, solutions: Solutions, threads: int) -> None:
+        super()._publish(solutions, threads)
+        (_, samples, weights), classes = solutions.setup.data, solutions.setup.layout.classes
         assert samples.classes is not None
         self.classes_ = samples.classes[classes]
         weight = samples.weigh(weights)
@@ -132,8 +134,8 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         self.probA_, self.probB_ = np.empty(0), np.empty(0)
         self.proba_agrees_ = False
         if self.probability:
-            batches = trained.setup.division.batches
-            values = self._held_out_outputs(trained, threads)
+            batches = solutions.setup.layout.batches
+            values = self._held_out_outputs(solutions, threads)
             # Class weights are prices, and say nothing of how often a class occurs.
             fitted = probability.fit_sigmoids(batches, values, weight)
             self.probA_ = -fitted.slopes
@@ -141,10 +143,10 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
             priced = np.ptp(self.class_weight_) > 0
             self.proba_agrees_ = bool(not priced and fitted.can_afford_agreement(len(classes)))
 
-    def _held_out_outputs(self, trained: Trained, threads: int) -> list[np.ndarray]:
+    def _held_out_outputs(self, solutions: Solutions, threads: int) -> list[np.ndarray]:
         """For each batch, what machines trained without each member say of that member."""
-        data, _, operator, (weight, _, _, batches) = trained.setup
-        values = [machines.own_outputs(batch) for batch, machines in trained.by_batch()]
+        data, _, operator, (weight, _, _, batches) = solutions.setup
+        values = [solution.own_outputs(batch) for batch, solution in solutions.with_batches()]
         folds = probability.calibration_folds(data.samples, weight, self.random_state)
         if folds is None:
             return values
@@ -158,8 +160,8 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
             for sign in -1, 1:  # a class with all its rows in this fold cannot be held out
                 held &= batch.each(batch.sums((batch.target == sign) & ~held) > 0)
             rest = batch._replace(weight=batch.weight * ~held)
-            machines = self._train(operator, rest, settings, trained.machines[task[0]])
-            values[task[0]][held] = machines.own_outputs(rest)[held]
+            solution = self._solve(operator, rest, settings, solutions.by_batch[task[0]])
+            values[task[0]][held] = solution.own_outputs(rest)[held]
 
         tracked_map("calibrating", hold_out, range(even), threads)
         with progress.listening(None):
@@ -239,10 +241,10 @@ coef_, n_iter_, fit_status_, probA_, probB_, shape_fit_, n_features_in_, feature
     ) -> None:
         self._keep(locals())
 
-    def _train(
-        self, operator: Operator, batch: Batch, settings: Settings, earlier: Machines | None
-    ) -> Machines:
-        return formulations.classify(operator, batch, settings, self.C, earlier)
+    def _solve(
+        self, operator: Operator, batch: Batch, settings: Settings, earlier: DualSolution | None
+    ) -> DualSolution:
+        return formulations.solve_c_svc(operator, batch, settings, self.C, earlier)
 
 
 class NuSVC(BaseClassifier):
@@ -280,16 +282,16 @@ class NuSVC(BaseClassifier):
     ) -> None:
         self._keep(locals())
 
-    def _train(
-        self, operator: Operator, batch: Batch, settings: Settings, earlier: Machines | None
-    ) -> Machines:
-        return formulations.classify_nu(operator, batch, settings, float(self.nu))
+    def _solve(
+        self, operator: Operator, batch: Batch, settings: Settings, earlier: DualSolution | None
+    ) -> DualSolution:
+        return formulations.solve_nu_svc(operator, batch, settings, float(self.nu))
 
     def _check_feasible(self, setup: Setup) -> None:
-        samples, division = setup.data.samples, setup.division
+        samples, layout = setup.data.samples, setup.layout
         weight = samples.weigh(setup.data.weights)
         plain, weighted = (
-            np.bincount(samples.target, w)[division.classes] for w in (weight, division.weight)
+            np.bincount(samples.target, w)[layout.classes] for w in (weight, layout.weight)
         )
         limit, weighted_limit = (2 * w.min() / (w.min() + w.max()) for w in (plain, weighted))
         if float(self.nu) > weighted_limit * (1 + 1e-12):

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gramian.operators.base import Operator
-from gramian.svm.decomposition import noise
-from gramian.svm.problem import NO_MARGIN, SOLVED, STALLED, Problems, Settings, State
-from gramian.svm.solver import solve
+from gramian.svm.solver.batch import solve
+from gramian.svm.solver.decomposition import rounding_error
+from gramian.svm.solver.problem import NO_MARGIN, SOLVED, STALLED, Problems, Settings, State
 
 _HARD_MARGIN = 1e100  # stands in for an infinite C
 _NARROW = 1e-4  # a nu classifier's margin, beside its kernel values
@@ -45,7 +45,7 @@ class Batch(NamedTuple):
         return np.where(left > share - 1e-12, np.minimum(limit, amount), partial)
 
 
-class Machines(NamedTuple):
+class DualSolution(NamedTuple):
     """A batch's functions `sum(coef * K[x, members]) + intercept`, and the solve behind them."""
 
     coef: np.ndarray
@@ -56,48 +56,50 @@ class Machines(NamedTuple):
     problems: Problems
     state: State
 
-    def remaining_gap(self, k: int) -> float:
+    def remaining_violation(self, k: int) -> float:
         """In the units in which the caller gave `tol`."""
         if self.scale[k] != 1:
-            return float(self.state.gap[k] * self.scale[k])
-        return float(self.state.gap[k] / self.problems.unit[k])
+            return float(self.state.kkt_violation[k] * self.scale[k])
+        return float(self.state.kkt_violation[k] / self.problems.unit[k])
 
     def own_outputs(self, batch: Batch) -> np.ndarray:
         """Each classifier's value at each of its members."""
-        products = self.problems.linear - self.state.slope
+        products = self.problems.linear - self.state.neg_gradient
         return products * batch.each(self.scale) + batch.each(self.intercept)
 
 
-def classify(
-    operator: Operator, batch: Batch, settings: Settings, C: float, earlier: Machines | None
-) -> Machines:
+def solve_c_svc(
+    operator: Operator, batch: Batch, settings: Settings, C: float, earlier: DualSolution | None
+) -> DualSolution:
     C = min(float(C), _HARD_MARGIN)
     limit, ones = C * batch.weight, np.ones(len(batch.sizes))
     box = _signed_box(batch.target, limit)
     problems = Problems(batch.members, batch.target, *box, batch.edges, batch.sizes, ones)
     state = _resume(batch, problems, C, earlier) or State.cold(problems, np.zeros(len(limit)))
     solve(operator, problems, state, settings)
-    return Machines(state.coef, limit, state.levels[:, 0], ones, C, problems, state)
+    return DualSolution(state.coef, limit, state.multipliers[:, 0], ones, C, problems, state)
 
 
-def regress(
+def solve_epsilon_svr(
     operator: Operator,
     batch: Batch,
     settings: Settings,
     C: float,
     epsilon: float,
-    earlier: Machines | None,
-) -> Machines:
+    earlier: DualSolution | None,
+) -> DualSolution:
     C = min(float(C), _HARD_MARGIN)
     limit, (centred, centre, unit) = C * batch.weight, _centred(batch)
     layout = batch.edges, batch.sizes, unit
     problems = Problems(batch.members, centred, -limit, limit, *layout, float(epsilon))
     state = _resume(batch, problems, C, earlier) or State.cold(problems, np.zeros(len(limit)))
     solve(operator, problems, state, settings)
-    return Machines(state.coef, limit, centre + state.levels[:, 0], _ONE, C, problems, state)
+    return DualSolution(
+        state.coef, limit, centre + state.multipliers[:, 0], _ONE, C, problems, state
+    )
 
 
-def classify_nu(operator: Operator, batch: Batch, settings: Settings, nu: float) -> Machines:
+def solve_nu_svc(operator: Operator, batch: Batch, settings: Settings, nu: float) -> DualSolution:
     """Each problem's members must come class by class. `nu` is lowered where it is infeasible."""
     lower, upper = _signed_box(batch.target, batch.weight)
     first_sign = batch.target[batch.edges[:-1]]
@@ -115,8 +117,8 @@ def classify_nu(operator: Operator, batch: Batch, settings: Settings, nu: float)
     shift = first_sign * widening * np.where(sides[0] < sides[1], -1, 1)
     scale = 1 / (margin + widening)
     coef, limit = state.coef * batch.each(scale), batch.weight * batch.each(scale)
-    intercept = (state.levels.mean(axis=1) + shift) * scale
-    return Machines(coef, limit, intercept, scale, 1.0, problems, state)
+    intercept = (state.multipliers.mean(axis=1) + shift) * scale
+    return DualSolution(coef, limit, intercept, scale, 1.0, problems, state)
 
 
 def _solve_for_margin(
@@ -126,32 +128,32 @@ def _solve_for_margin(
     unit, scale, allowed = problems.unit, np.abs(operator.diagonal).mean(), settings
     while True:
         solve(operator, problems, state, allowed)
-        margin = first_sign * (state.levels[:, 1] - state.levels[:, 0]) / 2
+        margin = first_sign * (state.multipliers[:, 1] - state.multipliers[:, 0]) / 2
         coarse = (margin < unit) & (state.status == SOLVED) & (unit > 1e-12 * scale)
         if not coarse.any():
             break
         # While the gap still hides the margin, refine only as far as it takes to see it.
-        finer = np.minimum(state.gap / settings.tol, unit) / 10
-        unit[coarse] = np.where(margin < 2 * state.gap, finer, 0.9 * margin)[coarse]
+        finer = np.minimum(state.kkt_violation / settings.tol, unit) / 10
+        unit[coarse] = np.where(margin < 2 * state.kkt_violation, finer, 0.9 * margin)[coarse]
         unit[:] = np.maximum(unit, 1e-12 * scale)
         # A margin this narrow is usually none at all, and chasing it would take very long.
-        if allowed is settings and ((margin + state.gap)[coarse] < _NARROW * scale).any():
+        if allowed is settings and ((margin + state.kkt_violation)[coarse] < _NARROW * scale).any():
             steps = 2 * state.steps.max() + 10 * np.diff(problems.edges).max() + 50_000
             if not 0 <= settings.max_iter <= steps:
                 allowed = settings._replace(max_iter=int(steps))
-    unresolved = (margin < np.maximum(unit, state.gap)) | (state.status != SOLVED)
+    unresolved = (margin < np.maximum(unit, state.kkt_violation)) | (state.status != SOLVED)
     state.status[unresolved & (state.steps != settings.max_iter)] = NO_MARGIN
-    return np.maximum(margin, np.maximum(state.gap, settings.tol * unit))
+    return np.maximum(margin, np.maximum(state.kkt_violation, settings.tol * unit))
 
 
-def regress_nu(
+def solve_nu_svr(
     operator: Operator,
     batch: Batch,
     settings: Settings,
     C: float,
     nu: float,
-    earlier: Machines | None,
-) -> Machines:
+    earlier: DualSolution | None,
+) -> DualSolution:
     """Each sample has two variables: one pulls the function up, and one down."""
     C, nu = float(C), float(nu)
     limit, (centred, centre, unit) = C * batch.weight, _centred(batch)
@@ -168,14 +170,18 @@ def regress_nu(
     if state.status[0] == STALLED:
         # Where the tube has no width, the mass that nu demands beyond the fit's needs sits in both
         # variables of a sample. It cancels, but its rounding does not. Plain SVR has no such mass.
-        no_tube = regress(operator, batch, settings, C, 0.0, None)
+        no_tube = solve_epsilon_svr(operator, batch, settings, C, 0.0, None)
         if no_tube.state.status[0] == SOLVED and np.abs(no_tube.coef).sum() <= nu * limit.sum():
             return no_tube
     coef = state.coef.reshape(2, -1).sum(axis=0)
-    return Machines(coef, limit, centre + state.levels.mean(axis=1), _ONE, C, problems, state)
+    return DualSolution(
+        coef, limit, centre + state.multipliers.mean(axis=1), _ONE, C, problems, state
+    )
 
 
-def enclose(operator: Operator, batch: Batch, settings: Settings, nu: float) -> Machines:
+def solve_one_class(
+    operator: Operator, batch: Batch, settings: Settings, nu: float
+) -> DualSolution:
     zeros, mass = np.zeros(len(batch.members)), nu * batch.sums(batch.weight)
     layout = batch.edges, batch.sizes, np.minimum(mass, 1)
     problems = Problems(batch.members, zeros, zeros, batch.weight, *layout)
@@ -183,11 +189,13 @@ def enclose(operator: Operator, batch: Batch, settings: Settings, nu: float) -> 
     solve(operator, problems, state, settings)
     # Rows on the boundary lie within the tolerance of it, on either side. Drawing it just outside
     # them all leaves only rows at their bound as outliers, and those weigh at most nu.
-    inside = state.slope[state.coef < batch.weight]
-    edge = inside.max() if len(inside) else state.levels[0, 0]
-    doubt = noise(operator.rounding, batch.members, state.coef, state.checked) + 1e-13 * abs(edge)
-    intercept = np.maximum(state.levels[:, 0], edge + min(doubt, settings.tol))
-    return Machines(state.coef, batch.weight, intercept, _ONE, 1.0, problems, state)
+    inside = state.neg_gradient[state.coef < batch.weight]
+    edge = inside.max() if len(inside) else state.multipliers[0, 0]
+    doubt = rounding_error(
+        operator.rounding, batch.members, state.coef, state.exact_coef
+    ) + 1e-13 * abs(edge)
+    intercept = np.maximum(state.multipliers[:, 0], edge + min(doubt, settings.tol))
+    return DualSolution(state.coef, batch.weight, intercept, _ONE, 1.0, problems, state)
 
 
 def _signed_box(signs: np.ndarray, limit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -204,7 +212,9 @@ def _centred(batch: Batch) -> tuple[np.ndarray, float, np.ndarray]:
     return centred, centre, np.array([np.clip(1.0, 1e-6 * spread, spread)])
 
 
-def _resume(batch: Batch, problems: Problems, C: float, earlier: Machines | None) -> State | None:
+def _resume(
+    batch: Batch, problems: Problems, C: float, earlier: DualSolution | None
+) -> State | None:
     """A start from the same batch's machines at a smaller C, or with more members in play."""
     if earlier is None or not 1 <= C / earlier.C <= 1000:
         return None
@@ -214,17 +224,19 @@ def _resume(batch: Batch, problems: Problems, C: float, earlier: Machines | None
         excess = batch.sums(coef)
         side = batch.each(np.sign(excess))
         coef -= side * batch.fill(np.maximum(side * coef, 0), np.abs(excess))
-        return State.at(coef, old.coef.copy(), old.slope.copy(), old.checked.copy(), len(excess))
+        return State.at(
+            coef, old.coef.copy(), old.neg_gradient.copy(), old.exact_coef.copy(), len(excess)
+        )
     # Where most coefficients are at their limit they will stay there, and so grow with C.
     at_limit = np.abs(old.coef) == earlier.limit
     grows = 2 * batch.sums(at_limit) > batch.sums(old.coef != 0)
     return _grown(problems, earlier, batch.each(np.where(grows, C / earlier.C, 1.0)))
 
 
-def _grown(problems: Problems, earlier: Machines, growth: np.ndarray | float) -> State:
+def _grown(problems: Problems, earlier: DualSolution, growth: np.ndarray | float) -> State:
     old = earlier.state
     coef = np.clip(growth * old.coef, problems.lower, problems.upper)
     for bound in problems.lower, problems.upper:
         np.copyto(coef, bound, where=np.abs(coef - bound) <= 1e-15 * np.abs(coef))
-    slope = old.slope - (growth - 1) * (problems.linear - old.slope)
-    return State.at(coef, coef.copy(), slope, growth * old.checked, len(problems.split))
+    neg_gradient = old.neg_gradient - (growth - 1) * (problems.linear - old.neg_gradient)
+    return State.at(coef, coef.copy(), neg_gradient, growth * old.exact_coef, len(problems.split))

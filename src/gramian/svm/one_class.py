@@ -8,9 +8,9 @@ from sklearn.base import OutlierMixin
 from gramian.operators.base import Operator
 from gramian.svm import formulations
 from gramian.svm.base import BaseSVM
-from gramian.svm.formulations import Batch, Machines
-from gramian.svm.problem import Settings
-from gramian.svm.trained import Trained
+from gramian.svm.formulations import Batch, DualSolution
+from gramian.svm.solutions import Solutions
+from gramian.svm.solver.problem import Settings
 
 
 class OneClassSVM(OutlierMixin, BaseSVM):
@@ -68,11 +68,11 @@ class OneClassSVM(OutlierMixin, BaseSVM):
     def _read_target(self, y: Any, rows: int) -> tuple[np.ndarray, None]:
         return np.zeros(rows), None
 
-    def _train(
-        self, operator: Operator, batch: Batch, settings: Settings, earlier: Machines | None
-    ) -> Machines:
-        return formulations.enclose(operator, batch, settings, float(self.nu))
+    def _solve(
+        self, operator: Operator, batch: Batch, settings: Settings, earlier: DualSolution | None
+    ) -> DualSolution:
+        return formulations.solve_one_class(operator, batch, settings, float(self.nu))
 
-    def _publish(self, trained: Trained, threads: int) -> None:
-        super()._publish(trained, threads)
+    def _publish(self, solutions: Solutions, threads: int) -> None:
+        super()._publish(solutions, threads)
         self.offset_ = -self.intercept_

@@ -6,14 +6,14 @@ import numpy as np
 
 from gramian.operators.factory import OperatorFactory
 from gramian.runtime.weights import checked_weights
-from gramian.svm.pairs import class_scores
-from gramian.svm.trained import Data, Trained
+from gramian.svm.one_vs_one import class_scores
+from gramian.svm.solutions import Solutions, TrainingData
 
 
 class SharedRows(NamedTuple):
     """Training and held-out rows alike, and the kernel values among them."""
 
-    data: Data
+    data: TrainingData
     factory: OperatorFactory
     feature_names: np.ndarray | None
 
@@ -31,26 +31,26 @@ class SVMPath:
     ) -> None:
         self._svm = svm._twin()
         self._shared = shared
-        self._train = train
+        self._solve = train
         self._setup_threads = setup_threads
         self._threads = 1
         weights = np.bincount(train, sample_weight, len(shared.data.weights)).astype(np.float64)
         self._data = shared.data._replace(weights=weights)
-        self._trained: Trained | None = None
+        self._solutions: Solutions | None = None
         self._last_outputs: tuple[np.ndarray, np.ndarray] | None = None  # after their rows
 
     @property
-    def _latest(self) -> Trained:
-        assert self._trained is not None, "fit comes first"
-        return self._trained
+    def _latest(self) -> Solutions:
+        assert self._solutions is not None, "fit comes first"
+        return self._solutions
 
     @property
     def classes(self) -> np.ndarray | None:
         labels = self._data.samples.classes
-        return None if labels is None else labels[self._latest.setup.division.classes]
+        return None if labels is None else labels[self._latest.setup.layout.classes]
 
     def fit(self, value: Any, threads: int) -> str | None:
-        svm, earlier = self._svm, self._trained
+        svm, earlier = self._svm, self._solutions
         setattr(svm, svm.path_parameter, value)
         svm._check_parameters()
         if earlier is None:
@@ -59,24 +59,24 @@ class SVMPath:
         else:
             setup = earlier.setup
         self._threads = threads
-        self._trained = svm._train_all(setup, threads, earlier)
+        self._solutions = svm._solve_all(setup, threads, earlier)
         # Once no coefficient is at its bound, a larger C changes nothing.
-        if earlier is None or not self._trained.equals(earlier):
+        if earlier is None or not self._solutions.equals(earlier):
             self._last_outputs = None
-        return self._trained.trouble(svm._settings(threads))
+        return self._solutions.convergence_warning(svm._settings(threads))
 
     def outputs(self, rows: np.ndarray) -> np.ndarray:
         if self._last_outputs is not None and self._last_outputs[0] is rows:
             return self._last_outputs[1]
-        trained = self._latest
+        solutions = self._latest
         samples, position = np.unique(self._data.samples.of_row[rows], return_inverse=True)
-        by_machine = trained.outputs(samples, self._svm._settings(self._threads))
-        outputs = class_scores(by_machine, len(trained.setup.division.classes))[position]
+        by_machine = solutions.outputs(samples, self._svm._settings(self._threads))
+        outputs = class_scores(by_machine, len(solutions.setup.layout.classes))[position]
         self._last_outputs = rows, outputs
         return outputs
 
     def estimator(self) -> Any:
-        svm, train = self._svm._twin(), self._train
+        svm, train = self._svm._twin(), self._solve
         svm._publish(self._latest, self._threads)
         position = np.zeros(len(self._data.weights), svm.support_.dtype)
         position[train] = np.arange(len(train))

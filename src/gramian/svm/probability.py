@@ -14,7 +14,7 @@ from sklearn.utils import check_random_state
 from gramian.data.duplicates import copies_are_natural, deal, row_ids
 from gramian.stats.calibration import fit_sigmoid
 from gramian.svm.formulations import Batch
-from gramian.svm.pairs import pairs
+from gramian.svm.one_vs_one import pairs
 from gramian.svm.samples import Samples
 
 FOLDS = 5

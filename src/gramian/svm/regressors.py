@@ -8,8 +8,8 @@ from sklearn.base import RegressorMixin
 from gramian.operators.base import Operator
 from gramian.svm import formulations, inputs
 from gramian.svm.base import BaseSVM
-from gramian.svm.formulations import Batch, Machines
-from gramian.svm.problem import Settings
+from gramian.svm.formulations import Batch, DualSolution
+from gramian.svm.solver.problem import Settings
 
 
 class BaseRegressor(RegressorMixin, BaseSVM):
@@ -56,10 +56,12 @@ class SVR(BaseRegressor):
     ) -> None:
         self._keep(locals())
 
-    def _train(
-        self, operator: Operator, batch: Batch, settings: Settings, earlier: Machines | None
-    ) -> Machines:
-        return formulations.regress(operator, batch, settings, self.C, self.epsilon, earlier)
+    def _solve(
+        self, operator: Operator, batch: Batch, settings: Settings, earlier: DualSolution | None
+    ) -> DualSolution:
+        return formulations.solve_epsilon_svr(
+            operator, batch, settings, self.C, self.epsilon, earlier
+        )
 
 
 class NuSVR(BaseRegressor):
@@ -92,7 +94,7 @@ class NuSVR(BaseRegressor):
     ) -> None:
         self._keep(locals())
 
-    def _train(
-        self, operator: Operator, batch: Batch, settings: Settings, earlier: Machines | None
-    ) -> Machines:
-        return formulations.regress_nu(operator, batch, settings, self.C, self.nu, earlier)
+    def _solve(
+        self, operator: Operator, batch: Batch, settings: Settings, earlier: DualSolution | None
+    ) -> DualSolution:
+        return formulations.solve_nu_svr(operator, batch, settings, self.C, self.nu, earlier)

@@ -10,9 +10,25 @@ from gramian.runtime.jit import jit
 from gramian.runtime.progress import report
 from gramian.runtime.scratch import scratch
 from gramian.runtime.threads import checkpoint
-from gramian.svm import newton, smo
-from gramian.svm.problem import MAX_ITER, SOLVED, STALLED, Problems, Settings, State, Variables
-from gramian.svm.selection import choose, lower_slopes, positions, settle, subset, survey, take_back
+from gramian.svm.solver import newton, smo
+from gramian.svm.solver.problem import (
+    MAX_ITER,
+    SOLVED,
+    STALLED,
+    Problems,
+    Settings,
+    State,
+    Variables,
+)
+from gramian.svm.solver.selection import (
+    compute_intercept,
+    find_violators,
+    positions,
+    select_working_set,
+    shrink,
+    subtract_from_gradient,
+    unshrink,
+)
 
 _SLACK = 0.1  # variables within this share of the gap of violating count as near
 _SHRINK_BELOW = 0.6  # narrow the problem once the near ones are at most this share of it
@@ -32,15 +48,17 @@ def variables(problems: Problems, state: State, k: int) -> Variables:
     span = slice(problems.edges[k], problems.edges[k + 1])
     rows, lower, upper = problems.rows[span], problems.lower[span], problems.upper[span]
     split, epsilon = problems.split[k], problems.epsilon
-    return Variables(rows, state.slope[span], state.coef[span], lower, upper, split, epsilon)
+    return Variables(rows, state.neg_gradient[span], state.coef[span], lower, upper, split, epsilon)
 
 
 @jit(brief=True)
-def noise(rounding: np.ndarray, rows: np.ndarray, coef: np.ndarray, checked: np.ndarray) -> float:
+def rounding_error(
+    rounding: np.ndarray, rows: np.ndarray, coef: np.ndarray, exact_coef: np.ndarray
+) -> float:
     """A bound, in practice, on the rounding error of `K[:, rows] @ (coef - checked)`."""
     variance = 0.0
     for t in range(len(rows)):
-        variance += (rounding[rows[t]] * (coef[t] - checked[t])) ** 2
+        variance += (rounding[rows[t]] * (coef[t] - exact_coef[t])) ** 2
     return _NOISE_MARGIN * math.sqrt(variance)
 
 
@@ -55,34 +73,45 @@ class Decomposition:
         self.operator, self.state, self.k, self.settings = operator, state, k, settings
         span = slice(problems.edges[k], problems.edges[k + 1])
         self.all, self.linear = variables(problems, state, k), problems.linear[span]
-        self.known, self.checked = state.known[span], state.checked[span]
+        self.gradient_coef, self.exact_coef = state.gradient_coef[span], state.exact_coef[span]
         self.tol, self.steps = settings.tol * problems.unit[k], int(state.steps[k])
         self.zigzag = 0.0  # nanoseconds of pair steps since the last Newton step
         self.effort = 0.0  # nanoseconds since the gap last halved
         self.patience = 5e8 + 1e6 * len(self.linear)
-        self.first_gap = self.best_gap = math.inf
+        self.first_violation = self.best_violation = math.inf
 
     def run(self) -> None:
         v, state = self.all, self.state
-        v.slope[:] -= self._product(self.operator, v.coef - self.known)
+        v.neg_gradient[:] -= self._product(self.operator, v.coef - self.gradient_coef)
         for checks in range(_MOST_CHECKS):
             try:
-                gap, gave_up = self._descend(v, self.tol), False
-                if noise(self.operator.rounding, v.rows, v.coef, self.checked) <= self.tol:
+                kkt_violation, gave_up = self._descend(v, self.tol), False
+                if (
+                    rounding_error(self.operator.rounding, v.rows, v.coef, self.exact_coef)
+                    <= self.tol
+                ):
                     break
             except _GiveUp:
                 gave_up = True
-            gap = self._check()
-            if gap < self.tol or self._out_of_steps:
+            kkt_violation = self._check()
+            if kkt_violation < self.tol or self._out_of_steps:
                 break
             if gave_up and self.operator is self.operator.exact:
                 break
             if gave_up or checks > 0:
-                self.operator, self.effort, self.best_gap = self.operator.exact, 0.0, gap
-        self.known[:], gap = v.coef, max(gap, self._resolution())
-        state.levels[self.k], state.gap[self.k], state.steps[self.k] = settle(v), gap, self.steps
+                self.operator, self.effort, self.best_violation = (
+                    self.operator.exact,
+                    0.0,
+                    kkt_violation,
+                )
+        self.gradient_coef[:], kkt_violation = v.coef, max(kkt_violation, self._resolution())
+        state.multipliers[self.k], state.kkt_violation[self.k], state.steps[self.k] = (
+            compute_intercept(v),
+            kkt_violation,
+            self.steps,
+        )
         state.status[self.k] = (
-            SOLVED if gap < self.tol else MAX_ITER if self._out_of_steps else STALLED
+            SOLVED if kkt_violation < self.tol else MAX_ITER if self._out_of_steps else STALLED
         )
 
     @property
@@ -93,7 +122,7 @@ class Decomposition:
         """The smallest gap that even float64 can vouch for."""
         v = self.all
         return (
-            noise(self.operator.exact.rounding, v.rows, v.coef, np.zeros(len(v.coef)))
+            rounding_error(self.operator.exact.rounding, v.rows, v.coef, np.zeros(len(v.coef)))
             / _NOISE_MARGIN
         )
 
@@ -106,56 +135,59 @@ class Decomposition:
     def _check(self) -> float:
         """Compute the slopes afresh in float64, and return the gap."""
         v = self.all
-        v.slope[:], self.checked[:] = (
+        v.neg_gradient[:], self.exact_coef[:] = (
             self.linear - self._product(self.operator.exact, v.coef),
             v.coef,
         )
-        if not np.isfinite(v.slope).all():
+        if not np.isfinite(v.neg_gradient).all():
             raise ValueError(
                 "The dual coefficients or intercepts are not finite. The kernel values or C are "
                 "too large: standardise the features, or lower C."
             )
-        return survey(v, 0.0, np.empty((2, 2)), np.empty(len(v.rows), np.bool_))[0]
+        return find_violators(v, 0.0, np.empty((2, 2)), np.empty(len(v.rows), np.bool_))[0]
 
     def _descend(self, v: Variables, goal: float) -> float:
         """Improve `v` until its gap, which is returned, is below `goal`."""
         n = len(v.rows)
-        limits, near, chosen = np.empty((2, 2)), np.empty(n, np.bool_), _NOBODY
+        extremes, active_set, chosen = np.empty((2, 2)), np.empty(n, np.bool_), _NOBODY
         while True:
             checkpoint()
-            gap, near_count, free = survey(v, _SLACK, limits, near)
-            if gap < goal:
-                return gap
+            kkt_violation, n_active, free = find_violators(v, _SLACK, extremes, active_set)
+            if kkt_violation < goal:
+                return kkt_violation
             if self.effort > self.patience or self._out_of_steps:
                 raise _GiveUp
             if v is self.all:
-                self._watch(gap)
+                self._watch(kkt_violation)
             size, roomiest = self._block_sizes(n, free)
             aim = None
             if n <= roomiest:
-                members, aim = np.arange(n), max(0.9 * goal, _WHOLE_AIM * gap)
-            elif near_count <= roomiest:
-                members, aim = positions(near), max(0.9 * self.tol, _BLOCK_AIM * gap)
-            elif near_count < _SHRINK_BELOW * n and self.settings.shrinking:
-                members = positions(near)
+                members, aim = np.arange(n), max(0.9 * goal, _WHOLE_AIM * kkt_violation)
+            elif n_active <= roomiest:
+                members, aim = (
+                    positions(active_set),
+                    max(0.9 * self.tol, _BLOCK_AIM * kkt_violation),
+                )
+            elif n_active < _SHRINK_BELOW * n and self.settings.shrinking:
+                members = positions(active_set)
             else:
-                members = chosen = choose(v, limits, chosen, size)
-                aim = max(0.5 * self.tol, _BLOCK_AIM * gap)
-            part = subset(v, members)
+                members = chosen = select_working_set(v, extremes, chosen, size)
+                aim = max(0.5 * self.tol, _BLOCK_AIM * kkt_violation)
+            part = shrink(v, members)
             try:
                 if aim is None:
-                    self._descend(part, max(self.tol, _NARROWED_AIM * gap))
+                    self._descend(part, max(self.tol, _NARROWED_AIM * kkt_violation))
                 else:
                     with scratch(self.operator.dtype) as space:
                         K = self.operator.block(part.rows, space, self.settings.threads)
-                        self._solve_block(K, part, limits, aim)
+                        self._solve_block(K, part, extremes, aim)
             finally:
-                others, rows, moved, steps = take_back(v, members, part)
+                others, rows, moved, steps = unshrink(v, members, part)
             if not len(moved):
                 raise _GiveUp
             if len(others):
                 change = self.operator.multiply(rows, moved, steps[None], self.settings.threads)
-                lower_slopes(v, others, change)
+                subtract_from_gradient(v, others, change)
             self.effort += 5e4 + 0.1 * n * len(moved)
 
     def _block_sizes(self, n: int, free: int) -> tuple[int, int]:
@@ -169,44 +201,48 @@ class Decomposition:
         size = int(4 * math.sqrt(n)) + (_THIN_BLOCK_BASE if thin else _BLOCK_BASE + free)
         return min(largest, size), min(largest, size * 3 // 2)
 
-    def _solve_block(self, K: np.ndarray, v: Variables, limits: np.ndarray, goal: float) -> None:
+    def _solve_block(self, K: np.ndarray, v: Variables, extremes: np.ndarray, goal: float) -> None:
         n = len(v.rows)
         block = LazyBlock.filled(K, v.rows)
         first_step = self.steps
         step_cost = 70 + K.itemsize * n / 32
-        known, near, budget = v.coef.copy(), np.empty(n, np.bool_), 2 * n + 500
+        gradient_coef, active_set, budget = v.coef.copy(), np.empty(n, np.bool_), 2 * n + 500
         for _ in range(50):
             if self.settings.max_iter >= 0:
                 budget = min(budget, self.settings.max_iter - self.steps)
-            steps, met = smo.improve(block, v, known, limits, goal, budget, self.steps - first_step)
+            steps, met = smo.run_smo(
+                block, v, gradient_coef, extremes, goal, budget, self.steps - first_step
+            )
             self.steps += steps
             self.zigzag += steps * step_cost
             self.effort += steps * step_cost
             if met or self._out_of_steps:
                 return
             checkpoint()
-            gap, _, free = survey(v, 0.0, limits, near)
+            kkt_violation, _, free = find_violators(v, 0.0, extremes, active_set)
             if 2 < free <= newton.MOST_FREE and self.zigzag > newton.cost(free):
-                newton.step(block, v, known)
+                newton.step(block, v, gradient_coef)
                 self.zigzag, self.effort = 0.0, self.effort + newton.cost(free)
-                gap, _, free = survey(v, 0.0, limits, near)
-            if gap < goal:
+                kkt_violation, _, free = find_violators(v, 0.0, extremes, active_set)
+            if kkt_violation < goal:
                 return
             # Pair steps until the next Newton step is due, or for 20 ms at most.
             due = min(newton.cost(free) - self.zigzag, 2e7)
             budget = max(n, int(due / step_cost) + 1)
 
-    def _watch(self, gap: float) -> None:
+    def _watch(self, kkt_violation: float) -> None:
         """Follow the whole problem: for a stall, for the progress bar, and for heavy use of K."""
         coef = self.all.coef
-        if self.first_gap == math.inf:
-            self.first_gap = gap
-        if gap < self.best_gap / 2:
-            self.best_gap, self.effort = gap, 0.0
+        if self.first_violation == math.inf:
+            self.first_violation = kkt_violation
+        if kkt_violation < self.best_violation / 2:
+            self.best_violation, self.effort = kkt_violation, 0.0
             report(
-                "solving", math.log(self.first_gap / gap), math.log(self.first_gap / self.tol) + 1
+                "solving",
+                math.log(self.first_violation / kkt_violation),
+                math.log(self.first_violation / self.tol) + 1,
             )
-        if self.operator is self.operator.exact and gap < self._resolution():
+        if self.operator is self.operator.exact and kkt_violation < self._resolution():
             raise _GiveUp
-        if gap > 50 * self.tol and np.count_nonzero(coef) > _HEAVY_SHARE * len(coef):
+        if kkt_violation > 50 * self.tol and np.count_nonzero(coef) > _HEAVY_SHARE * len(coef):
             self.operator = self.operator.for_heavy_use(self.settings.threads)

@@ -10,8 +10,8 @@ from gramian.operators.cpu.lazy_block import LazyBlock, row_offset
 from gramian.runtime.jit import jit
 from gramian.runtime.lanes import aligned, largest, load, maximum, repeat, store, tag, tagged, width
 from gramian.runtime.raw import borrowed, item
-from gramian.svm.problem import Variables
-from gramian.svm.selection import fall_cost, middle, rise_gain
+from gramian.svm.solver.problem import Variables
+from gramian.svm.solver.selection import fall_cost, middle, rise_gain
 
 # A block that needs more steps than it has variables is zigzagging. Overshooting each step's
 # minimum, as in successive over-relaxation, still descends and saves about a quarter of them.
@@ -26,11 +26,11 @@ def reach(coef: float, lower: float, upper: float, epsilon: float) -> tuple[floa
 
 
 @jit
-def improve(
+def run_smo(
     block: LazyBlock,
     v: Variables,
-    known: np.ndarray,
-    limits: np.ndarray,
+    gradient_coef: np.ndarray,
+    extremes: np.ndarray,
     goal: float,
     budget: int,
     taken: int,
@@ -46,18 +46,20 @@ def improve(
     K, diagonal = block.values, block.diagonal
     n, stride = K.shape
     lanes = width(K)
-    unit = max(limits[0, 0] - limits[0, 1], limits[1, 0] - limits[1, 1], goal)
+    unit = max(extremes[0, 0] - extremes[0, 1], extremes[1, 0] - extremes[1, 1], goal)
     corner = epsilon / unit
     # Offsets that turn a slope into a gain or a cost, each sum's in a row of its own.
     space = aligned(6 * stride, K)
-    slope, half_diagonal = space[:stride], space[stride : 2 * stride]
+    neg_gradient, half_diagonal = space[:stride], space[stride : 2 * stride]
     rise, fall = space[2 * stride : 4 * stride], space[4 * stride :]
     for t in range(2 * stride):
         space[t], rise[t], fall[t] = 0, -np.inf, np.inf
     flattest = 1e-30
     for t in range(n):
         group = 1 if t >= split else 0
-        slope[t] = (v.slope[t] - middle(limits[group, 0], limits[group, 1])) / unit
+        neg_gradient[t] = (
+            v.neg_gradient[t] - middle(extremes[group, 0], extremes[group, 1])
+        ) / unit
         half_diagonal[t] = diagonal[t] / 2
         rise[group * stride + t] = rise_gain(0.0, coef[t], upper[t], corner)
         fall[group * stride + t] = fall_cost(0.0, coef[t], lower[t], corner)
@@ -65,7 +67,7 @@ def improve(
 
     groups = 1 if split == n else 2
     group, settled, steps = 0, 0, 0
-    line_i = line_j = row_offset(block, np.int64(0))
+    row_i = row_j = row_offset(block, np.int64(0))
     step = 0.0
     floors = np.empty(2)
     floors[0] = floors[1] = -1.0
@@ -74,38 +76,38 @@ def improve(
         offset, base = group * stride, repeat(K, floors[group])
         best, size = repeat(K, 0), repeat(K, step)
         for at in range(0, stride, lanes):
-            change = load(K, line_i + at, K) - load(K, line_j + at, K)
-            value = load(slope, at, K) - change * size
-            store(slope, at, value)
+            change = load(K, row_i + at, K) - load(K, row_j + at, K)
+            value = load(neg_gradient, at, K) - change * size
+            store(neg_gradient, at, value)
             best = maximum(tagged(value - base + load(rise, offset + at, K), at), best)
         i = tag(largest(best))
-        gain, line_i = item(slope, i) + item(rise, offset + i), row_offset(block, i)
+        gain, row_i = item(neg_gradient, i) + item(rise, offset + i), row_offset(block, i)
 
         # Find the partner whose fall improves the objective most. Costs are rounded just as the
         # gain was, so that a variable can never seem to be its own partner.
         best, widest, least = repeat(K, 0), repeat(K, 0), repeat(K, flattest)
         for at in range(0, stride, lanes):
-            excess = maximum(gain - (load(slope, at, K) + load(fall, offset + at, K)), 0)
-            bend = load(half_diagonal, at, K) + item(half_diagonal, i) - load(K, line_i + at, K)
+            excess = maximum(gain - (load(neg_gradient, at, K) + load(fall, offset + at, K)), 0)
+            curvature = load(half_diagonal, at, K) + item(half_diagonal, i) - load(K, row_i + at, K)
             widest = maximum(excess, widest)
-            best = maximum(tagged(excess * excess / maximum(bend, least), at), best)
-        j, gap = tag(largest(best)), largest(widest)
-        excess_j = gain - (item(slope, j) + item(fall, offset + j))
+            best = maximum(tagged(excess * excess / maximum(curvature, least), at), best)
+        j, kkt_violation = tag(largest(best)), largest(widest)
+        excess_j = gain - (item(neg_gradient, j) + item(fall, offset + j))
 
-        if gap * unit < goal or not excess_j > 0:
+        if kkt_violation * unit < goal or not excess_j > 0:
             settled, step = settled + 1, 0.0
             if settled == groups:
                 break
         else:
-            floors[group], line_j = gain - 2 * gap, row_offset(block, j)
-            bend_j = (
-                np.float64(item(half_diagonal, i)) + item(half_diagonal, j) - item(K, line_i + j)
+            floors[group], row_j = gain - 2 * kkt_violation, row_offset(block, j)
+            curvature_j = (
+                np.float64(item(half_diagonal, i)) + item(half_diagonal, j) - item(K, row_i + j)
             )
             ceiling = reach(coef[i], lower[i], upper[i], epsilon)[1]
             floor = reach(coef[j], lower[j], upper[j], epsilon)[0]
             room_i, room_j = ceiling - coef[i], coef[j] - floor
             stretch = _STRETCH if taken + steps > n else 1.0
-            step = min(stretch * excess_j * unit / (2 * max(bend_j, flattest)), room_i, room_j)
+            step = min(stretch * excess_j * unit / (2 * max(curvature_j, flattest)), room_i, room_j)
             coef[i] = ceiling if step == room_i else coef[i] + step
             coef[j] = floor if step == room_j else coef[j] - step
             for t in (i, j):
@@ -113,19 +115,19 @@ def improve(
                 fall[offset + t] = fall_cost(0.0, coef[t], lower[t], corner)
             settled, steps, step = 0, steps + 1, step / unit
         group = groups - 1 - group
-    catch_up(block, v, known)
+    update_gradient(block, v, gradient_coef)
     return steps, settled == groups
 
 
 @jit
-def catch_up(block: LazyBlock, v: Variables, known: np.ndarray) -> None:
+def update_gradient(block: LazyBlock, v: Variables, gradient_coef: np.ndarray) -> None:
     """Bring the slopes, which belong to the coefficients `known`, up to date; then `known`."""
     block = borrowed(block)
-    K, slope = block.values, v.slope
-    for moved in range(len(known)):
-        step = v.coef[moved] - known[moved]
-        known[moved] = v.coef[moved]
+    K, neg_gradient = block.values, v.neg_gradient
+    for moved in range(len(gradient_coef)):
+        step = v.coef[moved] - gradient_coef[moved]
+        gradient_coef[moved] = v.coef[moved]
         if step != 0:
             line = row_offset(block, moved)
-            for t in range(len(known)):
-                slope[np.uint64(t)] -= step * item(K, line + t)
+            for t in range(len(gradient_coef)):
+                neg_gradient[np.uint64(t)] -= step * item(K, line + t)

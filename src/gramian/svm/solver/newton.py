@@ -12,9 +12,9 @@ from gramian.operators.cpu.lazy_block import LazyBlock
 from gramian.runtime.jit import jit
 from gramian.runtime.lanes import aligned, empty_aligned, load, padded, store, width
 from gramian.runtime.raw import item, tail
-from gramian.svm.problem import Variables
-from gramian.svm.selection import is_free, positions, rise_gain
-from gramian.svm.smo import catch_up, reach
+from gramian.svm.solver.problem import Variables
+from gramian.svm.solver.selection import is_free, positions, rise_gain
+from gramian.svm.solver.smo import reach, update_gradient
 
 MOST_FREE = 2000  # the factorisation cannot be interrupted, and takes 8 bytes per entry
 
@@ -24,7 +24,7 @@ def cost(free: int) -> float:
     return 3e4 + free * free * (6 + free / 100)
 
 
-def step(block: LazyBlock, v: Variables, known: np.ndarray) -> None:
+def step(block: LazyBlock, v: Variables, gradient_coef: np.ndarray) -> None:
     """Improve `v`, whose slopes are up to date. Does nothing where K is indefinite."""
     K = block.values
     free = _free_positions(v)
@@ -35,14 +35,14 @@ def step(block: LazyBlock, v: Variables, known: np.ndarray) -> None:
     _gather(K, free, 2 * rounding * (4 + len(free) ** 0.5), factor)
     if not _factorise(factor):
         return
-    coef, slope = v.coef.copy(), v.slope.copy()
+    coef, neg_gradient = v.coef.copy(), v.neg_gradient.copy()
     _walk(factor, free, v)
-    catch_up(block, v, known)
-    moves, mean_slope = (v.coef - coef)[free], (slope + v.slope)[free] / 2
-    gain = (moves * (mean_slope - v.epsilon * np.sign(coef[free]))).sum()
+    update_gradient(block, v, gradient_coef)
+    moves, mean_neg_gradient = (v.coef - coef)[free], (neg_gradient + v.neg_gradient)[free] / 2
+    gain = (moves * (mean_neg_gradient - v.epsilon * np.sign(coef[free]))).sum()
     drift = abs(moves.sum()) > 1e-11 * np.abs(v.coef[free]).sum()
     if drift or not gain > 0:  # rounding has misled the walk
-        v.coef[:], v.slope[:], known[:] = coef, slope, coef
+        v.coef[:], v.neg_gradient[:], gradient_coef[:] = coef, neg_gradient, coef
 
 
 @jit
@@ -132,7 +132,7 @@ def _walk(factor: np.ndarray, free: np.ndarray, v: Variables) -> None:
     Holding a sum or a variable fixed is a constraint `normal . direction = 0`. Each is projected
     out along `inv(K) @ normal`, so the one factorisation serves the whole walk.
     """
-    _, slope, coef, lower, upper, split, epsilon = v
+    _, neg_gradient, coef, lower, upper, split, epsilon = v
     n = len(free)
     direction, floor, ceiling = np.empty(n), np.empty(n), np.empty(n)
     in_first = 0
@@ -141,8 +141,8 @@ def _walk(factor: np.ndarray, free: np.ndarray, v: Variables) -> None:
     for a in range(n):
         t, pivot = free[a], free[0 if a < in_first else in_first]
         # Gains matter only relative to each other within a sum, and small numbers solve better.
-        direction[a] = rise_gain(slope[t], coef[t], upper[t], epsilon)
-        direction[a] -= rise_gain(slope[pivot], coef[pivot], upper[pivot], epsilon)
+        direction[a] = rise_gain(neg_gradient[t], coef[t], upper[t], epsilon)
+        direction[a] -= rise_gain(neg_gradient[pivot], coef[pivot], upper[pivot], epsilon)
         floor[a], ceiling[a] = reach(coef[t], lower[t], upper[t], epsilon)
     _solve(factor, direction, np.int64(0))
 

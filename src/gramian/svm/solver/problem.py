@@ -49,33 +49,38 @@ class State(NamedTuple):
 
     # One entry for each variable:
     coef: np.ndarray  # b
-    known: np.ndarray  # the b that `slope` belongs to; equal to `coef` once solved
-    slope: np.ndarray  # p - K @ known
-    checked: np.ndarray  # the last b whose slope was free of float32 rounding
+    gradient_coef: np.ndarray  # the b that `slope` belongs to; equal to `coef` once solved
+    neg_gradient: np.ndarray  # p - K @ known
+    exact_coef: np.ndarray  # the last b whose slope was free of float32 rounding
     # One entry for each problem:
-    levels: np.ndarray  # the multipliers of its two sums
-    gap: np.ndarray  # the largest violation of the optimality conditions
+    multipliers: np.ndarray  # the multipliers of its two sums
+    kkt_violation: np.ndarray  # the largest violation of the optimality conditions
     steps: np.ndarray
     status: np.ndarray
 
     @classmethod
     def at(
-        cls, coef: np.ndarray, known: np.ndarray, slope: np.ndarray, checked: np.ndarray, count: int
+        cls,
+        coef: np.ndarray,
+        gradient_coef: np.ndarray,
+        neg_gradient: np.ndarray,
+        exact_coef: np.ndarray,
+        count: int,
     ) -> "State":
         results = np.zeros((count, 2)), np.zeros(count), *np.zeros((2, count), np.int64)
-        return cls(coef, known, slope, checked, *results)
+        return cls(coef, gradient_coef, neg_gradient, exact_coef, *results)
 
     @classmethod
     def cold(cls, problems: Problems, coef: np.ndarray) -> "State":
-        known, checked = np.zeros((2, len(coef)))
-        return cls.at(coef, known, problems.linear.copy(), checked, len(problems.split))
+        gradient_coef, exact_coef = np.zeros((2, len(coef)))
+        return cls.at(coef, gradient_coef, problems.linear.copy(), exact_coef, len(problems.split))
 
 
 class Variables(NamedTuple):
     """One problem's variables, or the part of them that is being worked on."""
 
     rows: np.ndarray
-    slope: np.ndarray
+    neg_gradient: np.ndarray
     coef: np.ndarray
     lower: np.ndarray
     upper: np.ndarray

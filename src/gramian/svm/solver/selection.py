@@ -9,19 +9,25 @@ from typing import Any
 import numpy as np
 
 from gramian.runtime.jit import jit
-from gramian.svm.problem import Variables
+from gramian.svm.solver.problem import Variables
 
 _BINS = 512
 
 
 @jit(inline=True)
-def rise_gain(slope: float, coef: float, upper: float, epsilon: float) -> float:
-    return (slope - epsilon if coef >= 0 else slope + epsilon) if coef < upper else -np.inf
+def rise_gain(neg_gradient: float, coef: float, upper: float, epsilon: float) -> float:
+    return (
+        (neg_gradient - epsilon if coef >= 0 else neg_gradient + epsilon)
+        if coef < upper
+        else -np.inf
+    )
 
 
 @jit(inline=True)
-def fall_cost(slope: float, coef: float, lower: float, epsilon: float) -> float:
-    return (slope - epsilon if coef > 0 else slope + epsilon) if coef > lower else np.inf
+def fall_cost(neg_gradient: float, coef: float, lower: float, epsilon: float) -> float:
+    return (
+        (neg_gradient - epsilon if coef > 0 else neg_gradient + epsilon) if coef > lower else np.inf
+    )
 
 
 @jit(inline=True)
@@ -37,48 +43,53 @@ def _sortable(value: Any) -> Any:
 
 @jit(inline=True)
 def _extremes(v: Variables, begin: int, end: int) -> tuple[float, float]:
-    _, slope, coef, lower, upper, _, epsilon = v
+    _, neg_gradient, coef, lower, upper, _, epsilon = v
     top = _sortable(np.float64(-np.inf).view(np.int64))
     bottom = _sortable(np.float64(np.inf).view(np.int64))
     for t in range(np.uint64(begin), np.uint64(end)):
-        gain = np.float64(rise_gain(slope[t], coef[t], upper[t], epsilon))
-        cost = np.float64(fall_cost(slope[t], coef[t], lower[t], epsilon))
+        gain = np.float64(rise_gain(neg_gradient[t], coef[t], upper[t], epsilon))
+        cost = np.float64(fall_cost(neg_gradient[t], coef[t], lower[t], epsilon))
         top = max(top, _sortable(gain.view(np.int64)))
         bottom = min(bottom, _sortable(cost.view(np.int64)))
     return np.int64(_sortable(top)).view(np.float64), np.int64(_sortable(bottom)).view(np.float64)
 
 
 @jit(brief=True)
-def survey(
-    v: Variables, slack: float, limits: np.ndarray, near: np.ndarray
+def find_violators(
+    v: Variables, slack: float, extremes: np.ndarray, active_set: np.ndarray
 ) -> tuple[float, int, int]:
     """Return the gap, how many variables are within `slack` gaps of violating, and how many free.
 
     The former are marked in `near`. Each sum's largest gain and least cost go to `limits`.
     """
-    _, slope, coef, lower, upper, split, epsilon = v
-    edges = 0, split, len(slope)
-    gap, found, free = 0.0, 0, 0
+    _, neg_gradient, coef, lower, upper, split, epsilon = v
+    edges = 0, split, len(neg_gradient)
+    kkt_violation, found, free = 0.0, 0, 0
     for group in range(2):
         top, bottom = _extremes(v, edges[group], edges[group + 1])
-        limits[group, 0], limits[group, 1] = top, bottom
-        gap = max(gap, top - bottom)
+        extremes[group, 0], extremes[group, 1] = top, bottom
+        kkt_violation = max(kkt_violation, top - bottom)
     for group in range(2):
-        ceiling, floor = limits[group, 0] + slack * gap, limits[group, 1] - slack * gap
+        ceiling, floor = (
+            extremes[group, 0] + slack * kkt_violation,
+            extremes[group, 1] - slack * kkt_violation,
+        )
         for t in range(np.uint64(edges[group]), np.uint64(edges[group + 1])):
-            rises = rise_gain(slope[t], coef[t], upper[t], epsilon) > floor
-            falls = fall_cost(slope[t], coef[t], lower[t], epsilon) < ceiling
-            near[t] = rises | falls
+            rises = rise_gain(neg_gradient[t], coef[t], upper[t], epsilon) > floor
+            falls = fall_cost(neg_gradient[t], coef[t], lower[t], epsilon) < ceiling
+            active_set[t] = rises | falls
             found += rises | falls
             free += is_free(coef[t], lower[t], upper[t], epsilon)
-    return gap, found, free
+    return kkt_violation, found, free
 
 
 @jit(brief=True)
-def choose(v: Variables, limits: np.ndarray, previous: np.ndarray, size: int) -> np.ndarray:
+def select_working_set(
+    v: Variables, extremes: np.ndarray, previous: np.ndarray, size: int
+) -> np.ndarray:
     """Pick about `size` variables: free ones from `previous`, then the worst on each side."""
-    _, slope, coef, lower, upper, split, epsilon = v
-    n = len(slope)
+    _, neg_gradient, coef, lower, upper, split, epsilon = v
+    n = len(neg_gradient)
     chosen = np.zeros(n, np.bool_)
     kept = 0
     for t in previous:
@@ -90,14 +101,14 @@ def choose(v: Variables, limits: np.ndarray, previous: np.ndarray, size: int) ->
     bins = np.empty(n, np.uint16)
     for side in range(4):
         begin, end = np.uint64(edges[side // 2]), np.uint64(edges[side // 2 + 1])
-        top, bottom = limits[side // 2, 0], limits[side // 2, 1]
+        top, bottom = extremes[side // 2, 0], extremes[side // 2, 1]
         if top <= bottom:
             continue
         # Bins rank from the worst violator to a little past the last; the final bin is the rest.
         per_unit = 0.8 * _BINS / (top - bottom)
         for t in range(begin, end):
-            rising = top - rise_gain(slope[t], coef[t], upper[t], epsilon)
-            falling = fall_cost(slope[t], coef[t], lower[t], epsilon) - bottom
+            rising = top - rise_gain(neg_gradient[t], coef[t], upper[t], epsilon)
+            falling = fall_cost(neg_gradient[t], coef[t], lower[t], epsilon) - bottom
             rank = (falling if side & 1 else rising) * per_unit
             bins[t] = np.uint16(np.int32(rank if (rank < _BINS) & ~chosen[t] else _BINS))
         counts = np.zeros(_BINS + 4, np.int64)
@@ -125,21 +136,21 @@ def positions(marks: np.ndarray) -> np.ndarray:
 
 
 @jit(brief=True)
-def subset(v: Variables, members: np.ndarray) -> Variables:
+def shrink(v: Variables, members: np.ndarray) -> Variables:
     """A copy of the variables at these ascending positions."""
     n = len(members)
-    rows, slope, coef = np.empty(n, np.int64), np.empty(n), np.empty(n)
+    rows, neg_gradient, coef = np.empty(n, np.int64), np.empty(n), np.empty(n)
     lower, upper, split = np.empty(n), np.empty(n), 0
     for k in range(n):
         t = np.uint64(members[k])
-        rows[k], slope[k], coef[k] = v.rows[t], v.slope[t], v.coef[t]
+        rows[k], neg_gradient[k], coef[k] = v.rows[t], v.neg_gradient[t], v.coef[t]
         lower[k], upper[k] = v.lower[t], v.upper[t]
         split += members[k] < v.split
-    return Variables(rows, slope, coef, lower, upper, split, v.epsilon)
+    return Variables(rows, neg_gradient, coef, lower, upper, split, v.epsilon)
 
 
 @jit(brief=True)
-def take_back(
+def unshrink(
     v: Variables, members: np.ndarray, part: Variables
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Copy a subset back.
@@ -153,7 +164,7 @@ def take_back(
     for k in range(len(members)):
         rows[moved], steps[moved] = part.rows[k], part.coef[k] - v.coef[members[k]]
         moved += steps[moved] != 0
-        v.coef[members[k]], v.slope[members[k]] = part.coef[k], part.slope[k]
+        v.coef[members[k]], v.neg_gradient[members[k]] = part.coef[k], part.neg_gradient[k]
         outside[members[k]] = False
     others = positions(outside)
     other_rows = np.empty(len(others), np.int64)
@@ -163,12 +174,12 @@ def take_back(
 
 
 @jit(brief=True)
-def settle(v: Variables) -> tuple[float, float]:
+def compute_intercept(v: Variables) -> tuple[float, float]:
     """Put coefficients that only rounding keeps off a bound onto it; return each sum's multiplier.
 
     That is the mean gain of its free variables or, with none, the middle of the allowed range.
     """
-    _, slope, coef, lower, upper, split, epsilon = v
+    _, neg_gradient, coef, lower, upper, split, epsilon = v
     crumb = 0.0
     for t in range(len(coef)):
         crumb = max(crumb, 1e-13 * abs(coef[t]))
@@ -176,16 +187,16 @@ def settle(v: Variables) -> tuple[float, float]:
         for bound in (lower[t], upper[t], 0.0):
             if abs(coef[t] - bound) <= min(crumb, 1e-9 * (upper[t] - lower[t])):
                 coef[t] = bound
-    edges, levels = (0, split, len(coef)), np.zeros(2)
+    edges, multipliers = (0, split, len(coef)), np.zeros(2)
     for group in range(2):
         top, bottom = _extremes(v, edges[group], edges[group + 1])
         gains, free = 0.0, 0
         for t in range(edges[group], edges[group + 1]):
             if is_free(coef[t], lower[t], upper[t], epsilon):
-                gains += rise_gain(slope[t], coef[t], upper[t], epsilon)
+                gains += rise_gain(neg_gradient[t], coef[t], upper[t], epsilon)
                 free += 1
-        levels[group] = gains / free if free else middle(top, bottom)
-    return levels[0], levels[1]
+        multipliers[group] = gains / free if free else middle(top, bottom)
+    return multipliers[0], multipliers[1]
 
 
 @jit(inline=True)
@@ -195,6 +206,6 @@ def middle(top: float, bottom: float) -> float:
 
 
 @jit(brief=True)
-def lower_slopes(v: Variables, places: np.ndarray, change: np.ndarray) -> None:
+def subtract_from_gradient(v: Variables, places: np.ndarray, change: np.ndarray) -> None:
     for k in range(len(places)):
-        v.slope[np.uint64(places[k])] -= change[k, 0]
+        v.neg_gradient[np.uint64(places[k])] -= change[k, 0]

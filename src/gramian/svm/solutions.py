@@ -7,14 +7,14 @@ import numpy as np
 
 from gramian.operators.base import Operator
 from gramian.operators.factory import AnyKernel
-from gramian.svm.decomposition import noise
-from gramian.svm.formulations import Batch, Machines
-from gramian.svm.pairs import groups_of
-from gramian.svm.problem import MAX_ITER, NO_MARGIN, SOLVED, Settings
+from gramian.svm.formulations import Batch, DualSolution
+from gramian.svm.one_vs_one import groups_of
 from gramian.svm.samples import Samples
+from gramian.svm.solver.decomposition import rounding_error
+from gramian.svm.solver.problem import MAX_ITER, NO_MARGIN, SOLVED, Settings
 
 
-class Data(NamedTuple):
+class TrainingData(NamedTuple):
     """The caller's rows, checked, with their merged form."""
 
     X: Any
@@ -22,7 +22,7 @@ class Data(NamedTuple):
     weights: np.ndarray  # of the caller's rows; 0 leaves a row out
 
 
-class Division(NamedTuple):
+class OneVsOneLayout(NamedTuple):
     """How the samples are divided among machines."""
 
     weight: np.ndarray  # class weights included
@@ -34,50 +34,50 @@ class Division(NamedTuple):
 class Setup(NamedTuple):
     """All that a fit needs which does not depend on C."""
 
-    data: Data
+    data: TrainingData
     kernel: AnyKernel
     operator: Operator
-    division: Division
+    layout: OneVsOneLayout
 
 
-class Trained(NamedTuple):
+class Solutions(NamedTuple):
     setup: Setup
-    machines: list[Machines]  # for each batch
+    by_batch: list[DualSolution]  # for each batch
 
-    def by_batch(self) -> Iterator[tuple[Batch, Machines]]:
-        return zip(self.setup.division.batches, self.machines, strict=True)
+    def with_batches(self) -> Iterator[tuple[Batch, DualSolution]]:
+        return zip(self.setup.layout.batches, self.by_batch, strict=True)
 
     @property
     def steps(self) -> np.ndarray:
-        return np.concatenate([machines.state.steps for machines in self.machines])
+        return np.concatenate([solution.state.steps for solution in self.by_batch])
 
-    def equals(self, other: "Trained") -> bool:
+    def equals(self, other: "Solutions") -> bool:
         return all(
             np.array_equal(ours.intercept, theirs.intercept)
             and np.array_equal(ours.coef, theirs.coef)
-            for ours, theirs in zip(self.machines, other.machines, strict=True)
+            for ours, theirs in zip(self.by_batch, other.by_batch, strict=True)
         )
 
     def intercepts(self) -> np.ndarray:
         """For the kernel as the user knows it, not as the operator may have centred it."""
         intercepts = [
-            machines.intercept
-            - self.setup.operator.origin_values(batch.members, machines.coef, batch.edges)
-            for batch, machines in self.by_batch()
+            solution.intercept
+            - self.setup.operator.origin_values(batch.members, solution.coef, batch.edges)
+            for batch, solution in self.with_batches()
         ]
         return np.concatenate(intercepts)
 
-    def trouble(self, settings: Settings) -> str | None:
+    def convergence_warning(self, settings: Settings) -> str | None:
         """Why the solver stopped short, if it did."""
         unsolved = [
-            (machines.remaining_gap(k), machines.state.status[k])
-            for machines in self.machines
-            for k in np.flatnonzero(machines.state.status != SOLVED).tolist()
+            (solution.remaining_violation(k), solution.state.status[k])
+            for solution in self.by_batch
+            for k in np.flatnonzero(solution.state.status != SOLVED).tolist()
         ]
         if not unsolved:
             return None
-        gap, status = max(unsolved)
-        remaining = f"with an optimality gap of {gap:.3g} (tol={settings.tol:g})"
+        kkt_violation, status = max(unsolved)
+        remaining = f"with an optimality gap of {kkt_violation:.3g} (tol={settings.tol:g})"
         if status == MAX_ITER:
             return (
                 f"Solver terminated early (max_iter={settings.max_iter}) {remaining}. Raise "
@@ -95,14 +95,17 @@ class Trained(NamedTuple):
 
     def outputs(self, targets: np.ndarray, settings: Settings) -> np.ndarray:
         """Each machine's value for each of the samples `targets`."""
-        operator, division = self.setup.operator.whole, self.setup.division
-        tol = settings.tol * self.machines[0].problems.unit.min()
+        operator, layout = self.setup.operator.whole, self.setup.layout
+        tol = settings.tol * self.by_batch[0].problems.unit.min()
         sources, coef = self._table("coef", None)
-        counts = np.bincount(division.class_of[sources], minlength=len(division.classes))
+        counts = np.bincount(layout.class_of[sources], minlength=len(layout.classes))
         worst = np.abs(coef).max(axis=0, initial=0)
-        if noise(operator.rounding, sources, worst, np.zeros(len(worst))) > tol * len(coef) ** 0.5:
+        if (
+            rounding_error(operator.rounding, sources, worst, np.zeros(len(worst)))
+            > tol * len(coef) ** 0.5
+        ):
             operator = operator.exact
-        intercepts = np.concatenate([machines.intercept for machines in self.machines])
+        intercepts = np.concatenate([solution.intercept for solution in self.by_batch])
         out = np.zeros((len(intercepts), len(targets)))
         for members, weights, columns in groups_of(coef, counts):
             out[columns] += operator.multiply(
@@ -112,12 +115,12 @@ class Trained(NamedTuple):
 
     def dual_coefficients(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """`support_`, `n_support_` and `dual_coef_`, over the caller's rows."""
-        (_, samples, weights), division = self.setup.data, self.setup.division
+        (_, samples, weights), layout = self.setup.data, self.setup.layout
         supporting, coef = self._table("coef", None)
         place = np.full(len(samples.target), -1)
         place[supporting] = np.arange(len(supporting))
         rows = np.flatnonzero((place[samples.of_row] >= 0) & (weights > 0))
-        rows = rows[np.argsort(division.class_of[samples.of_row[rows]], kind="stable")]
+        rows = rows[np.argsort(layout.class_of[samples.of_row[rows]], kind="stable")]
         columns = place[samples.of_row[rows]]
         coef = coef.take(columns, axis=1)
         if len(rows) > len(supporting):
@@ -127,28 +130,27 @@ class Trained(NamedTuple):
             coef[:, copied] = _share_out(coef[:, copied], limit, sample, weights[rows[copied]])
             kept = coef.any(axis=0)
             rows, coef = rows[kept], coef.compress(kept, axis=1)
-        counts = np.bincount(
-            division.class_of[samples.of_row[rows]], None, len(division.classes) or 1
-        )
+        counts = np.bincount(layout.class_of[samples.of_row[rows]], None, len(layout.classes) or 1)
         return rows, counts, coef
 
     def _table(self, field: str, samples: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """A field of the machines in the layout of `dual_coef_`; by default for all that count."""
-        division = self.setup.division
+        layout = self.setup.layout
         entries = [
-            (batch, machines, np.flatnonzero(machines.coef)) for batch, machines in self.by_batch()
+            (batch, solution, np.flatnonzero(solution.coef))
+            for batch, solution in self.with_batches()
         ]
         if samples is None:
-            counted = np.zeros(len(division.weight), np.bool_)
+            counted = np.zeros(len(layout.weight), np.bool_)
             for batch, _, used in entries:
                 counted[batch.members[used]] = True
             samples = np.flatnonzero(counted)
-            samples = samples[np.argsort(division.class_of[samples], kind="stable")]
-        place = np.full(len(division.weight), -1)  # the others go to a spare last column
+            samples = samples[np.argsort(layout.class_of[samples], kind="stable")]
+        place = np.full(len(layout.weight), -1)  # the others go to a spare last column
         place[samples] = np.arange(len(samples))
-        table = np.zeros((max(1, len(division.classes) - 1), len(samples) + 1))
-        for batch, machines, used in entries:
-            table[batch.line[used], place[batch.members[used]]] = getattr(machines, field)[used]
+        table = np.zeros((max(1, len(layout.classes) - 1), len(samples) + 1))
+        for batch, solution, used in entries:
+            table[batch.line[used], place[batch.members[used]]] = getattr(solution, field)[used]
         return samples, table[:, :-1]
 
 

@@ -11,10 +11,10 @@ from gramian.operators.cpu.lazy_block import RowSource, empty_block
 from gramian.runtime.jit import jit
 from gramian.runtime.raw import borrowed
 from gramian.runtime.scratch import scratch
-from gramian.svm import smo
-from gramian.svm.decomposition import Decomposition, noise, variables
-from gramian.svm.problem import SOLVED, UNFINISHED, Problems, Settings, State
-from gramian.svm.selection import settle, survey
+from gramian.svm.solver import smo
+from gramian.svm.solver.decomposition import Decomposition, rounding_error, variables
+from gramian.svm.solver.problem import SOLVED, UNFINISHED, Problems, Settings, State
+from gramian.svm.solver.selection import compute_intercept, find_violators
 
 _LARGEST_WHOLE = 2048
 
@@ -28,13 +28,17 @@ def solve(operator: Operator, problems: Problems, state: State, settings: Settin
         return
     # Float32 is of no use if one coefficient at its bound would err by more than the tolerance.
     box = (problems.upper - problems.lower).mean() + problems.epsilon
-    if state.known.any():  # a warm start shows how large the coefficients really get
-        box = min(box, 10 * np.abs(state.known).max() + problems.epsilon)
+    if state.gradient_coef.any():  # a warm start shows how large the coefficients really get
+        box = min(box, 10 * np.abs(state.gradient_coef).max() + problems.epsilon)
     if operator is not operator.exact and not operator.rounding.mean() * box <= tolerances.min():
-        if (state.known != state.checked).any():
-            state.known[:], state.slope[:], state.checked[:] = 0, problems.linear, 0
+        if (state.gradient_coef != state.exact_coef).any():
+            state.gradient_coef[:], state.neg_gradient[:], state.exact_coef[:] = (
+                0,
+                problems.linear,
+                0,
+            )
         solve(operator.exact, problems, state, settings)
-        state.checked[:] = state.coef
+        state.exact_coef[:] = state.coef
         return
     sizes = problems.edges[1:] - problems.edges[:-1]
     whole = min(_LARGEST_WHOLE, settings.largest_block(operator.dtype))
@@ -60,20 +64,20 @@ def _sweep(
     max_iter: int,
 ) -> None:
     """Take each problem whole, and give it as many steps as an easy one needs."""
-    source, limits = borrowed(source), np.empty((2, 2))
+    source, extremes = borrowed(source), np.empty((2, 2))
     for k in chosen:
-        v, known = (
+        v, gradient_coef = (
             variables(problems, state, k),
-            state.known[problems.edges[k] : problems.edges[k + 1]],
+            state.gradient_coef[problems.edges[k] : problems.edges[k + 1]],
         )
         block = empty_block(source, v.rows, diagonal, space)
-        smo.catch_up(block, v, known)
-        survey(v, 0.0, limits, np.empty(len(known), np.bool_))
-        budget = 3 * len(known) + 1000
+        smo.update_gradient(block, v, gradient_coef)
+        find_violators(v, 0.0, extremes, np.empty(len(gradient_coef), np.bool_))
+        budget = 3 * len(gradient_coef) + 1000
         if max_iter >= 0:
             budget = min(budget, max_iter - state.steps[k])
-        state.steps[k] += smo.improve(
-            block, v, known, limits, 0.9 * tolerances[k], budget, np.int64(0)
+        state.steps[k] += smo.run_smo(
+            block, v, gradient_coef, extremes, 0.9 * tolerances[k], budget, np.int64(0)
         )[0]
 
 
@@ -82,16 +86,18 @@ def _accept_optimal(
     problems: Problems, state: State, tolerances: np.ndarray, rounding: np.ndarray
 ) -> None:
     """Mark as solved the problems that are so beyond doubt."""
-    limits = np.empty((2, 2))
+    extremes = np.empty((2, 2))
     for k in range(len(tolerances)):
         begin, end = problems.edges[k], problems.edges[k + 1]
         doubtful = state.status[k] != UNFINISHED
         for t in range(begin, end):
-            doubtful |= state.coef[np.uint64(t)] != state.known[np.uint64(t)]
+            doubtful |= state.coef[np.uint64(t)] != state.gradient_coef[np.uint64(t)]
         if not doubtful:
             v = variables(problems, state, k)
-            state.gap[k] = survey(v, 0.0, limits, np.empty(end - begin, np.bool_))[0]
-            error = noise(rounding, v.rows, v.coef, state.checked[begin:end])
-            if state.gap[k] < tolerances[k] and error <= tolerances[k]:
-                state.levels[k, 0], state.levels[k, 1] = settle(v)
+            state.kkt_violation[k] = find_violators(
+                v, 0.0, extremes, np.empty(end - begin, np.bool_)
+            )[0]
+            error = rounding_error(rounding, v.rows, v.coef, state.exact_coef[begin:end])
+            if state.kkt_violation[k] < tolerances[k] and error <= tolerances[k]:
+                state.multipliers[k, 0], state.multipliers[k, 1] = compute_intercept(v)
                 state.status[k] = SOLVED
