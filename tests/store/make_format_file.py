@@ -29,6 +29,7 @@ from gramian.kernels import (
 )
 from gramian.model.preparation import preprocessor_for
 from gramian.model.schema import Feature, Schema
+from gramian.ridge import KernelRidge
 from gramian.store.archive import write_archive
 from gramian.store.records import VERSION
 from gramian.tables import as_table
@@ -79,7 +80,7 @@ def linear_models():
 
 
 def ridge_models():
-    yield from ()
+    yield "KernelRidge", fitted(KernelRidge([0.1, 1], kernel="chi2"), np.abs(X), X)
 
 
 def searches():

@@ -3,6 +3,7 @@
 import math
 import os
 import sys
+import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -190,6 +191,30 @@ def in_pieces(task: Callable[[slice], None], rows: int, columns: int) -> None:
     in_slices(task, rows, 500 * columns, 1)
 
 
+class _SerialBlas:
+    """BLAS's thread limit is the whole process's, so only the last block to end may lift it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._blocks = 0
+        self._limit: Any = None
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._blocks:
+                self._limit = _blas().limit(limits=1)
+            self._blocks += 1
+
+    def __exit__(self, *_: Any) -> None:
+        with self._lock:
+            self._blocks -= 1
+            if not self._blocks:
+                self._limit.restore_original_limits()
+
+
+_serial_blas = _SerialBlas()
+
+
 def serial_blas() -> AbstractContextManager[Any]:
     """Hold BLAS to one thread inside the block, for code that calls it from our own threads."""
-    return _blas().limit(limits=1)
+    return _serial_blas
