@@ -27,6 +27,7 @@ LEVELS = [
     {"workflow"},
     {"plot"},
     {"report"},
+    {"api"},
     {"cli"},
 ]
 LEVEL = {package: height for height, packages in enumerate(LEVELS) for package in packages}

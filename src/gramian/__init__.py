@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gramian import kernels, plot
+    from gramian.api import fit
     from gramian.descent import GDRegressor
     from gramian.search import SVMSearchCV
     from gramian.store import load, save
@@ -18,6 +19,7 @@ __all__ = [
     "NuSVR",
     "OneClassSVM",
     "SVMSearchCV",
+    "fit",
     "kernels",
     "load",
     "plot",
@@ -29,6 +31,7 @@ _HOMES = {
     **dict.fromkeys(["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"], "svm"),
     "GDRegressor": "descent",
     "SVMSearchCV": "search",
+    "fit": "api",
     "load": "store",
     "save": "store",
 }

@@ -14,7 +14,6 @@ from distributed import LocalCluster
 
 import gramian
 from gramian.cli import main
-from gramian.cli.console import Gauge
 
 QUICK = ["--C", "1,10", "--gamma", "0.5", "--no-report"]
 
@@ -56,7 +55,7 @@ def test_drop_and_features_choose_the_columns(rings, capsys):
     assert "a and b (each is constant); typo (named in --drop)." in capsys.readouterr().err
     rings.to_csv("rings.csv", index=False)
     assert main(["fit", "rings.csv", "--features", "v", *QUICK]) == 0
-    assert gramian.load("rings.gramian").preparation.schema.names == ("v",)
+    assert gramian.load("rings.gramian").schema.names == ("v",)
 
 
 def test_kernels_can_be_compared(record):
@@ -73,7 +72,7 @@ def test_time_limit_keeps_the_best_so_far(record):
 def test_libsvm_text_stays_sparse(record, rings):
     lines = (f"{int(ring == 'outer')} 1:{u} 9000:{v}\n" for u, v, ring in rings.to_numpy())
     Path("rings.txt").write_text("".join(lines))
-    fitted = record("fit", "rings.txt")
+    fitted = record("fit", "rings.txt", "--model", "svm")
     assert fitted["test"]["roc_auc"] > 0.97
     assert gramian.load("rings.gramian").estimator.support_vectors_.nnz < 400
 
@@ -119,7 +118,9 @@ def test_bad_input_exits_with_2_and_loses_nothing(arguments, message, capsys):
 
 
 def test_ctrl_c_exits_quietly(monkeypatch, capsys):
-    monkeypatch.setattr("gramian.workflow.fit.tune", lambda *_: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(
+        "gramian.workflow.recipes.svm.tune", lambda *_: signal.raise_signal(signal.SIGINT)
+    )
     assert main(["fit", "rings.csv"]) == 130
     assert capsys.readouterr().err == "Interrupted.\n"
     assert os.listdir() == ["rings.csv"]
@@ -201,14 +202,3 @@ def test_shares_may_be_written_as_percentages(record):
     assert (
         record("fit", "rings.csv", *QUICK, "--sensitivity", "90%", "--prevalence", "7%") == as_share
     )
-
-
-def test_the_progress_bar_starts_a_new_round_rather_than_moving_back():
-    gauge = Gauge()
-    reports = [(0, 80), (41, 80), (40, 80), (80, 80), (80, 100), (90, 100)]
-    assert [gauge.read("searching", *report) for report in reports] == [
-        *(("Searching", done / 80) for done in (0, 41, 41, 80)),
-        ("Searching, round 2", 0),
-        ("Searching, round 2", 0.5),
-    ]
-    assert gauge.read("fitting", 0, 0) == ("Fitting", None)

@@ -7,7 +7,8 @@ import pytest
 
 import gramian
 from gramian.cli import main
-from gramian.tables import ReadOptions, assembly, streams
+from gramian.tables import ReadOptions, assembly
+from gramian.tables.formats import streams
 from gramian.workflow.fit import fit_file
 from gramian.workflow.predict import spreadsheet_text
 from gramian.workflow.settings import Settings

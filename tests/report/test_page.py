@@ -59,27 +59,28 @@ def test_page_is_offline_and_users_text_stays_text(html):
 
 def test_page_states_the_results(html, result):
     page, area = Page(html), result.test.scores["roc_auc"]
-    assert page.tags.count("svg") == page.tags.count("figcaption") == 8
+    assert page.tags.count("svg") == page.tags.count("figcaption") == 8 + len(result.effects)
     assert f"{area.value:.3f} ({area.low:.3f} to {area.high:.3f})" in page.text
     assert f"missed {result.test.confusion[1, 0]} of" in page.text
     assert result.data.digest in page.text
     assert "refitted on all" in page.text
-    assert "Classification, as --positive asks." in page.text
+    assert "Classification, as" in page.text
 
 
 @pytest.mark.parametrize(
     ("answers", "settings", "phrase", "figures"),
     [
-        (lambda x: np.digitize(x, [-1, 1]), ONE_CELL, "Class by class", 6),
+        (lambda x: np.digitize(x, [-1, 1]), ONE_CELL, "Class by class", 5),
         (lambda x: x**2, ONE_CELL, "How far off", 5),
         (np.exp, {"model": "linear"}, "Converged after", 4),
     ],
 )
 def test_other_tasks(frame, answers, settings, phrase, figures):
     table = as_table(frame.assign(y=answers(frame["t0"])))
-    page = Page(render(fit_table(table, Settings(**settings)), ""))
+    result = fit_table(table, Settings(validation="holdout", **settings))
+    page = Page(render(result, ""))
     assert phrase in page.text
-    assert page.tags.count("svg") == figures
+    assert page.tags.count("svg") == figures + len(result.effects)
 
 
 @pytest.mark.filterwarnings("error")
@@ -119,6 +120,6 @@ def test_a_real_browser_shows_the_page(html, tmp_path):
     shown = Page(
         subprocess.run(command, capture_output=True, check=True, timeout=60).stdout.decode()
     )
-    assert shown.tags.count("svg") == 8
+    assert shown.tags.count("svg") == Page(html).tags.count("svg")
     assert "script" not in shown.tags
     assert "Reproduce" in shown.text

@@ -6,13 +6,15 @@ from scipy import stats
 from sklearn import metrics
 
 from gramian.stats import intervals
+from gramian.stats.bootstrap import regression_scores
+from gramian.stats.intervals import Sampling
 
 
 @given(st.integers(1, 300), st.floats(0, 1))
 def test_proportion_of_independent_rows_is_the_exact_binomial_interval(n, share):
     hits = round(n * share)
     expected = stats.binomtest(hits, n).proportion_ci(method="exact")
-    found = intervals.proportion(np.arange(n) < hits, np.arange(n))
+    found = intervals.proportion(np.arange(n) < hits, Sampling(np.arange(n)))
     assert found == pytest.approx((hits / n, expected.low, expected.high), abs=1e-9)
 
 
@@ -23,9 +25,9 @@ def test_copies_do_not_narrow_any_interval():
     once, ten_times = np.arange(60), np.repeat(np.arange(60), 10)
 
     def all_intervals(rows):
-        fit = intervals.regression_scores(scores[rows], 1.0 * positive[rows], rows)
-        area = intervals.roc_auc(positive[rows], scores[rows], rows)
-        return np.array([intervals.proportion(positive[rows], rows), area, *fit.values()])
+        fit = regression_scores(scores[rows], 1.0 * positive[rows], Sampling(rows))
+        area = intervals.roc_auc(positive[rows], scores[rows], Sampling(rows))
+        return np.array([intervals.proportion(positive[rows], Sampling(rows)), area, *fit.values()])
 
     np.testing.assert_allclose(all_intervals(ten_times), all_intervals(once), rtol=1e-6)
 
@@ -36,7 +38,7 @@ def test_sensitivity_near_one_is_covered_when_whole_patients_fail():
     for _ in range(400):
         patients = np.repeat(np.arange(15), random.integers(5, 80, 15))
         found = (random.random(15) > 0.04)[patients] & (random.random(len(patients)) > 0.005)
-        covered.append(intervals.proportion(found, patients).low <= 0.96 * 0.995)
+        covered.append(intervals.proportion(found, Sampling(patients)).low <= 0.96 * 0.995)
     assert np.mean(covered) >= 0.95
 
 
@@ -45,7 +47,7 @@ def test_auc_matches_scikit_learn_with_ties(seed):
     random = np.random.default_rng(seed)
     positive = np.arange(40) < random.integers(1, 40)
     scores = random.integers(0, 5, 40) + positive
-    area = intervals.roc_auc(positive, scores, np.arange(40))
+    area = intervals.roc_auc(positive, scores, Sampling(np.arange(40)))
     assert area.value == pytest.approx(metrics.roc_auc_score(positive, scores))
     assert 0 <= area.low <= area.value <= area.high <= 1
 
@@ -55,7 +57,9 @@ def test_auc_interval_covers_the_truth(true_auc):
     random = np.random.default_rng(2)
     positive, shift = np.arange(80) < 25, np.sqrt(2) * stats.norm.ppf(true_auc)
     areas = [
-        intervals.roc_auc(positive, random.normal(size=80) + shift * positive, np.arange(80))
+        intervals.roc_auc(
+            positive, random.normal(size=80) + shift * positive, Sampling(np.arange(80))
+        )
         for _ in range(300)
     ]
     assert np.mean([area.low <= true_auc <= area.high for area in areas]) >= 0.93
@@ -63,7 +67,7 @@ def test_auc_interval_covers_the_truth(true_auc):
 
 
 def test_a_perfect_ranking_keeps_an_interval():
-    area = intervals.roc_auc(np.arange(20) >= 10, np.arange(20.0), np.arange(20))
+    area = intervals.roc_auc(np.arange(20) >= 10, np.arange(20.0), Sampling(np.arange(20)))
     assert area.value == area.high == 1
     assert 0.7 < area.low < 0.9
 
@@ -72,7 +76,7 @@ def test_regression_scores_match_scikit_learn_and_the_normal_interval():
     random = np.random.default_rng(3)
     actual = 1e9 + random.normal(size=9000)
     predicted = actual + random.normal(size=9000) / 2
-    scores = intervals.regression_scores(actual, predicted, np.arange(9000))
+    scores = regression_scores(actual, predicted, Sampling(np.arange(9000)))
     assert scores["r2"].value == pytest.approx(metrics.r2_score(actual, predicted))
     assert scores["rmse"].value == pytest.approx(metrics.root_mean_squared_error(actual, predicted))
     sizes = np.abs(actual - predicted)
@@ -86,6 +90,6 @@ def test_regression_scores_match_scikit_learn_and_the_normal_interval():
 def test_clear_sign_is_a_paired_t_test_on_independent_rows(seed):
     differences = np.random.default_rng(seed).normal(0.3, 1, 30)
     expected = stats.ttest_1samp(differences, 0).pvalue < 0.05
-    assert intervals.clear_sign(differences, np.arange(30)) == expected * np.sign(
+    assert intervals.clear_sign(differences, Sampling(np.arange(30))) == expected * np.sign(
         differences.mean()
     )

@@ -121,7 +121,8 @@ def preprocessors():
 def whole_models():
     columns = {"id": list(range(30)), "a": [None, *X[1:, 0]], "b": X[:, 1], "c": ["p", "q"] * 15}
     for name, target, settings in [
-        ("fitted classes", TWO, Settings()),
+        ("fitted classes", TWO, Settings(validation="holdout")),
+        ("fitted many", THREE, Settings(C=(1.0,), gamma=(0.5,), validation="holdout")),
         ("fitted line", VALUES, Settings(model="linear")),
     ]:
         model = fit_table(as_table(columns | {"y": target}), settings).model

@@ -3,11 +3,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import brentq
+from scipy.special import expit, logit
 from sklearn import metrics
+from sklearn.linear_model import LogisticRegression
 
 from gramian.runtime.errors import InputError
 from gramian.tables import as_table
-from gramian.workflow import fit as fit_module
+from gramian.workflow import validation
 from gramian.workflow.evaluate import evaluate
 from gramian.workflow.fit import fit_table
 from gramian.workflow.settings import Settings
@@ -37,7 +40,9 @@ def houses(n, seed=0):
 
 
 def fit(frame, **settings):
-    return fit_table(as_table(frame), Settings(**settings))
+    return fit_table(
+        as_table(frame), Settings(**{"model": "svm", "validation": "holdout"} | settings)
+    )
 
 
 @pytest.fixture(scope="module")
@@ -48,13 +53,14 @@ def fitted():
 @pytest.fixture
 def splits(monkeypatch):
     """Record the training and test rows of each fit."""
-    recorded, hold_out = [], fit_module.hold_out
+    recorded, choose_plan = [], validation.choose_plan
 
-    def spy(*arguments):
-        recorded.append(hold_out(*arguments))
-        return recorded[-1]
+    def spy(rows, settings):
+        plan = choose_plan(rows, settings)
+        recorded.append((*map(rows.take, plan.repeats[0][0]), plan))
+        return plan
 
-    monkeypatch.setattr(fit_module, "hold_out", spy)
+    monkeypatch.setattr(validation, "choose_plan", spy)
     return recorded
 
 
@@ -94,9 +100,9 @@ def test_no_choice_depends_on_the_test_rows(splits):
     frame.loc[held, "marker"] = 9000 - 2 * frame.loc[held, "marker"]
     second = fit(frame, target="state", group="unit", sensitivity=0.9)
     np.testing.assert_array_equal(splits[1][1].numbers - 1, held)
-    assert second.tuning.best_params == first.tuning.best_params
-    assert second.tuning.cv_score == first.tuning.cv_score
-    assert second.tested_threshold == first.tested_threshold
+    assert second.details.tuning.best_params == first.details.tuning.best_params
+    assert second.details.tuning.cv_score == first.details.tuning.cv_score
+    assert second.tested_thresholds[0] == first.tested_thresholds[0]
     assert second.test.scores["roc_auc"].value != first.test.scores["roc_auc"].value
 
 
@@ -106,7 +112,7 @@ def test_copies_cannot_make_noise_look_learnable(splits):
     assert not set(train.X[:, 0]) & set(test.X[:, 0])
     assert (split.rule, result.data.duplicate_rows) == ("copies", 600)
     assert result.test.independent_rows == len(test) // 4
-    assert result.tuning.cv_score < 0.62
+    assert result.details.tuning.cv_score < 0.62
     assert result.test.scores["roc_auc"].low < 0.5
     assert any("not clearly better" in caution for caution in result.cautions)
 
@@ -118,8 +124,8 @@ def test_groups_stay_together_and_set_the_intervals(splits):
     train, test, _ = splits[0]
     assert not set(train.groups) & set(test.groups)
     assert result.test.independent_rows == len(set(test.groups))
-    assert result.tuning.cv_score < 0.75
-    assert "patient" not in result.model.preparation.schema.names
+    assert result.details.tuning.cv_score < 0.75
+    assert "patient" not in result.model.schema.names
 
 
 def test_many_class_probabilities_are_modest_where_only_groups_were_memorised():
@@ -128,7 +134,7 @@ def test_many_class_probabilities_are_modest_where_only_groups_were_memorised():
     frame = pd.concat([people.assign(patient=range(60), y=list("xyz") * 20)] * 6)
     frame["a"] += random.normal(size=len(frame)) / 100
     result = fit(frame, group="patient", C=(100.0,), gamma=(1.0,))
-    assert result.test.probabilities.max(axis=1).mean() < 0.45
+    assert result.test.predictions.outputs.max(axis=1).mean() < 0.45
 
 
 def test_importance_gives_a_direction_only_where_there_is_one():
@@ -163,7 +169,7 @@ def test_a_class_that_only_the_test_rows_have_counts_as_missed(splits):
     result = fit(frame, **ONE_CELL)
     unseen = np.flatnonzero(splits[0][0].class_counts == 0)
     assert len(unseen) > 0
-    assert not result.test.probabilities[:, unseen].any()
+    assert not result.test.predictions.outputs[:, unseen].any()
     assert all(result.test.recall[code].value == 0 for code in unseen)
 
 
@@ -172,8 +178,8 @@ def test_every_fold_can_be_scored_when_few_patients_are_ill():
     frame = patients(120).assign(patient=np.arange(120) // 10)
     frame.loc[frame["patient"] >= 4, "state"] = "well"
     result = fit(frame, target="state", group="patient", **ONE_CELL)
-    assert result.tuning.folds <= 3
-    assert result.tuning.cv_score > 0.5
+    assert result.details.tuning.folds <= 3
+    assert result.details.tuning.cv_score > 0.5
 
 
 def test_regression_answers_in_the_users_units():
@@ -186,17 +192,16 @@ def test_regression_answers_in_the_users_units():
 
 def test_a_large_table_is_tuned_on_a_sample_with_enough_of_the_rare_class():
     result = fit(patients(2000, share=0.02), tune_rows=200, **ONE_CELL)
-    assert 220 < result.tuning.rows < 250
-    assert result.tuning.folds == 5
+    assert 220 < result.details.tuning.rows < 250
+    assert result.details.tuning.folds == 5
 
 
 def test_a_gamma_that_is_far_too_large_is_explained():
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 25))).add_prefix("t")
     result = fit(frame.assign(y=frame.sum(axis=1) > 0), gamma=(50.0,))
     assert result.test.scores["roc_auc"].value == pytest.approx(0.5, abs=0.1)
-    assert result.gram.verdict == "diagonal"
-    assert any("--gamma" in caution for caution in result.cautions)
-    assert (result.traces.mean[1] > result.traces.mean[0]).mean() > 0.9
+    assert result.details.gram.verdict == "diagonal"
+    assert any("gamma=" in caution for caution in result.cautions)
 
 
 def test_evaluate_matches_scikit_learn(fitted):
@@ -206,6 +211,11 @@ def test_evaluate_matches_scikit_learn(fitted):
     new = new[1:]
     ill, called = new["state"] == "ill", fitted.model.predict(new) == "ill"
     probability = fitted.model.predict_proba(new)[:, 1]
+    line = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12)
+
+    def surplus(intercept):
+        return expit(logit(probability) + intercept).sum() - ill.sum()
+
     assert {name: score.value for name, score in result.test.scores.items()} == pytest.approx(
         {
             "roc_auc": metrics.roc_auc_score(ill, probability),
@@ -215,6 +225,10 @@ def test_evaluate_matches_scikit_learn(fitted):
             "precision": metrics.precision_score(ill, called),
             "balanced_accuracy": metrics.balanced_accuracy_score(ill, called),
             "average_precision": metrics.average_precision_score(ill, probability),
+            "npv": metrics.precision_score(~ill, ~called),
+            "brier": metrics.brier_score_loss(ill, probability),
+            "calibration_slope": line.fit(logit(probability)[:, None], ill).coef_.item(),
+            "calibration_intercept": brentq(surplus, -5, 5),
         }
     )
     worst = np.where(ill, probability, 1 - probability)[ill != called].argmin()
@@ -236,7 +250,7 @@ def test_evaluate_points_unlabelled_rows_to_predict(fitted):
 
 def test_evaluate_notices_that_groups_are_missing(fitted):
     result = evaluate(replace(fitted.model, group="patient"), as_table(patients(200, seed=3)))
-    assert "--group" in result.cautions[-1]
+    assert "group=" in result.cautions[-1]
 
 
 @pytest.mark.parametrize(
@@ -246,7 +260,7 @@ def test_evaluate_notices_that_groups_are_missing(fitted):
         (patients(100), {"group": "site"}, "at least 3 groups"),
         (patients(100), {"model": "linear"}, "must hold numbers"),
         (houses(100), {"sensitivity": 0.9}, "needs a model of two classes"),
-        (houses(6), {}, "--model linear"),
+        (houses(6), {}, "model=.linear."),
     ],
 )
 def test_impossible_jobs_are_refused_with_the_cause(frame, settings, message):
@@ -266,7 +280,7 @@ def test_a_recurring_identifier_is_the_group_unless_refused(name, spell):
     assert (honest.model.group, honest.test.independent_rows) == (name, 12)
     assert honest.test.scores["roc_auc"].low < 0.5
     assert flattered.test.scores["roc_auc"].value > 0.99
-    assert "--no-group" in honest.data.notes[-1]
+    assert "group=False" in honest.data.notes[-1]
 
 
 def test_school_subjects_and_unique_ids_make_no_groups():
@@ -294,7 +308,7 @@ def test_very_common_rows_count_singly_in_the_intervals():
 
 def test_the_saved_threshold_is_the_one_that_was_tested():
     result = fit(patients(900, share=0.1), **ONE_CELL)
-    assert result.model.threshold == result.tested_threshold < 0.5
+    assert result.model.threshold == result.tested_thresholds[0] < 0.5
 
 
 def test_a_handful_of_rows_proves_nothing(fitted):

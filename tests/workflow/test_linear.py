@@ -22,11 +22,11 @@ def line():
 
 def test_the_equation_is_that_of_all_rows_in_the_users_units(line):
     result, expected = fit(line), stats.linregress(line["x"], line["y"])
-    equation = result.equation
+    equation = result.details.equation
     assert equation.coefficients == pytest.approx([expected.intercept, expected.slope])
     assert equation.standard_errors == pytest.approx([expected.intercept_stderr, expected.stderr])
     assert equation.training_r2 == pytest.approx(expected.rvalue**2)
-    assert result.split.test_rows == len(result.test.actual) == 12
+    assert result.split.test_rows == result.test.rows == 60
 
 
 def test_grouped_errors_do_not_shrink_when_each_patient_is_listed_many_times(line):
@@ -36,13 +36,15 @@ def test_grouped_errors_do_not_shrink_when_each_patient_is_listed_many_times(lin
     residuals = (line["y"] - design @ bread @ design.T @ line["y"]).to_numpy()
     sandwich = bread @ (design.T * residuals**2) @ design @ bread
     expected = np.sqrt(np.diag(sandwich) * 60 / 59 * 599 / 598)
-    assert fit(repeated, group="patient").equation.standard_errors == pytest.approx(expected)
+    assert fit(repeated, group="patient").details.equation.standard_errors == pytest.approx(
+        expected
+    )
 
 
 def test_the_written_equation_gives_the_models_answers_despite_a_large_offset(line):
     x = line["x"] + 1.7e9
     result = fit(line.assign(x=x))
-    written = " ".join(formula("y", result.equation)).removeprefix("y = ")
+    written = " ".join(formula("y", result.details.equation)).removeprefix("y = ")
     expected = result.model.predict(pd.DataFrame({"x": x}))
     np.testing.assert_allclose(pd.eval(written, local_dict={"x": x}), expected, atol=0.01)
 
@@ -58,5 +60,7 @@ def test_few_rows_are_all_fitted_and_a_short_descent_is_called_out():
     frame = pd.DataFrame({"x": x, "y": y})
     result = fit(frame, learning_rate=0.01, max_iter=400, standardize=False)
     assert result.test is None
-    assert result.equation.coefficients == pytest.approx([0.5764647547614207, 0.7219164912370313])
+    assert result.details.equation.coefficients == pytest.approx(
+        [0.5764647547614207, 0.7219164912370313]
+    )
     assert "not converged" in result.cautions[0]

@@ -10,7 +10,8 @@ import gramian
 from gramian.cli import main
 from gramian.runtime import progress
 from gramian.runtime.errors import InputError
-from gramian.tables import ReadOptions, assembly, parquet, streams
+from gramian.tables import ReadOptions, assembly
+from gramian.tables.formats import parquet, streams
 from gramian.workflow.fit import fit_file
 from gramian.workflow.settings import Settings
 from gramian.workflow.streaming import Source, fitting, should_stream, source, stream
@@ -71,15 +72,23 @@ def test_the_equation_is_the_one_from_memory(folder, frame, name, options):
     settings = replace(STREAM, **options)
     streamed, whole = (fit(folder / name, replace(settings, stream=s)) for s in (True, False))
     assert "read in chunks" in streamed.data.notes[-1]
-    assert streamed.equation.names == whole.equation.names
-    assert streamed.equation.names == ("size", "town=Bern", "town=Oslo", "town=Rome", "flag")
+    assert streamed.details.equation.names == whole.details.equation.names
+    assert streamed.details.equation.names == (
+        "size",
+        "town=Bern",
+        "town=Oslo",
+        "town=Rome",
+        "flag",
+    )
     for part in ("coefficients", "standard_errors", "low", "training_r2"):
-        ours, theirs = (getattr(result.equation, part) for result in (streamed, whole))
+        ours, theirs = (getattr(result.details.equation, part) for result in (streamed, whole))
         np.testing.assert_allclose(ours, theirs, rtol=1e-8)
     for part in ("rows", "rows_without_target", "missing", "left_out"):
         assert getattr(streamed.data, part) == getattr(whole.data, part)
     np.testing.assert_allclose(streamed.model.predict(frame), whole.model.predict(frame))
-    np.testing.assert_array_equal(streamed.model.preparation.high_, whole.model.preparation.high_)
+    np.testing.assert_array_equal(
+        *(each.model.preprocessor.value_range() for each in (streamed, whole))
+    )
 
 
 @pytest.mark.parametrize("group", [None, "patient"])
@@ -110,10 +119,10 @@ def test_scores_are_those_of_a_model_that_never_saw_the_held_out_rows(tmp_path, 
 
 def test_stochastic_epochs_read_the_file_too(folder):
     settings = replace(STREAM, features=("size",))
-    batch = fit(folder / "rows.parquet", settings).equation
+    batch = fit(folder / "rows.parquet", settings).details.equation
     epochs = fit(folder / "rows.parquet", replace(settings, method="stochastic", max_iter=25))
-    np.testing.assert_allclose(epochs.equation.coefficients, batch.coefficients, rtol=1e-2)
-    np.testing.assert_allclose(epochs.equation.standard_errors, batch.standard_errors)
+    np.testing.assert_allclose(epochs.details.equation.coefficients, batch.coefficients, rtol=1e-2)
+    np.testing.assert_allclose(epochs.details.equation.standard_errors, batch.standard_errors)
 
 
 def test_a_large_input_streams_unasked_with_progress(folder, monkeypatch):

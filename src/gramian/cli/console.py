@@ -3,11 +3,13 @@
 import json
 import re
 import sys
-import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TextIO
+
+from gramian.runtime.progress import listening
+from gramian.runtime.stages import Gauge, plain_lines
 
 # Control characters other than the line feed, and those that reorder text.
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -37,7 +39,7 @@ def show_json(result: Any) -> None:
 
 @contextmanager
 def working() -> Iterator[None]:
-    """Inside the block, show progress on a terminal, and print warnings as one-line notices."""
+    """Inside the block, show progress, and print warnings as one-line notices."""
     from gramian.runtime.jit import on_first_compilation
 
     def announce() -> None:
@@ -50,60 +52,34 @@ def working() -> Iterator[None]:
             shown.add(str(message))
             notice(f"Warning: {message}")
 
-    with on_first_compilation(announce), warnings.catch_warnings(), _progress_bar():
+    progress = _progress_bar() if sys.stderr.isatty() else plain_lines(notice)
+    with on_first_compilation(announce), warnings.catch_warnings(), progress:
         warnings.showwarning = show_warning
         yield
 
 
 @contextmanager
 def _progress_bar() -> Iterator[None]:
-    if not sys.stderr.isatty():
+    from rich.console import Console, RenderableType
+    from rich.live import Live
+    from rich.progress_bar import ProgressBar
+    from rich.spinner import Spinner
+    from rich.table import Table
+    from rich.text import Text
+
+    gauge = Gauge()
+    spinner = Spinner("dots")
+
+    def line() -> RenderableType:
+        reading = gauge.read()
+        known = reading.share is not None
+        bar = ProgressBar(1 if known else None, reading.share or 0, width=30)  # None pulses
+        grid = Table.grid(padding=(0, 1))
+        share = f"{reading.share:.0%}" if known else ""
+        grid.add_row(spinner, Text(reading.title), bar, share, reading.time_left)
+        return grid
+
+    console = Console(stderr=True)
+    live = Live(console=console, get_renderable=line, transient=True, redirect_stdout=False)
+    with live, listening(gauge.take):
         yield
-        return
-    from rich import progress as bars
-    from rich.console import Console
-
-    from gramian.runtime.progress import listening
-
-    bar = bars.Progress(
-        bars.SpinnerColumn(),
-        bars.TextColumn("{task.description}", markup=False),
-        bars.BarColumn(),
-        bars.TaskProgressColumn(),
-        bars.TimeElapsedColumn(),
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-    )
-    gauge, lock = Gauge(), threading.Lock()
-    bar.add_task("Starting", total=None)
-
-    def advance(stage: str, done: float, total: float) -> None:
-        with lock:
-            title, share = gauge.read(stage, done, total)
-            (task,) = bar.tasks
-            # With no total the bar pulses. One that rich has seen full stops its clock for good.
-            task.description, task.total = title, None if share is None else 1
-            task.completed = min(share or 0, 0.99)
-
-    with bar, listening(advance):
-        yield
-
-
-class Gauge:
-    """Turns progress reports into a title and a share that never falls under that title."""
-
-    def __init__(self) -> None:
-        self._stage, self._round = "", 0
-        self._start = self._done = self._total = 0.0
-
-    def read(self, stage: str, done: float, total: float) -> tuple[str, float | None]:
-        """Take a report. The share is None for work of unknown length."""
-        if stage != self._stage or total < self._total:
-            self._stage, self._round, self._start, self._done = stage, 1, 0, 0
-        elif total > self._total:  # more work was found, as when a search widens its grid
-            self._round, self._start = self._round + 1, self._done
-        self._done, self._total = max(self._done, done), total
-        title = stage[:1].upper() + stage[1:] + f", round {self._round}" * (self._round > 1)
-        left = total - self._start
-        return title, (self._done - self._start) / left if left > 0 else None

@@ -10,10 +10,11 @@ from gramian.cli.console import working
 from gramian.runtime.errors import InputError
 
 _COLUMNS = Parameter(group=Group("What to predict, and from what", sort_key=1))
-_OUTPUT = Parameter(group=Group("Output", sort_key=2))
-_THRESHOLD = Parameter(group=Group("Two classes", sort_key=3))
-_SVM = Parameter(group=Group("Tuning an SVM", sort_key=4))
-_LINEAR = Parameter(group=Group("With --model linear", sort_key=5))
+_TEST = Parameter(group=Group("The test", sort_key=2))
+_OUTPUT = Parameter(group=Group("Output", sort_key=3))
+_THRESHOLD = Parameter(group=Group("Two classes", sort_key=4))
+_SVM = Parameter(group=Group("Tuning", sort_key=5))
+_LINEAR = Parameter(group=Group("With --model linear", sort_key=6))
 
 
 def fit(
@@ -23,16 +24,24 @@ def fit(
     target: Annotated[str | None, _COLUMNS] = None,
     positive: Annotated[str | None, _COLUMNS] = None,
     task: Annotated[Literal["classification", "regression"] | None, _COLUMNS] = None,
-    model: Annotated[Literal["svm", "linear"], _COLUMNS] = "svm",
+    model: Annotated[Literal["auto", "svm", "linear"], _COLUMNS] = "auto",
     drop: Annotated[list[str] | None, _COLUMNS] = None,
     features: Annotated[list[str] | None, _COLUMNS] = None,
-    group: Annotated[str | None, _COLUMNS] = None,
-    no_group: Annotated[bool, _COLUMNS] = False,
-    seed: Annotated[int, _COLUMNS] = 0,
+    group: Annotated[str | None, _TEST] = None,
+    no_group: Annotated[bool, _TEST] = False,
+    time: Annotated[str | None, _TEST] = None,
+    no_time: Annotated[bool, _TEST] = False,
+    validation: Annotated[Literal["auto", "holdout", "cv"], _TEST] = "auto",
+    by: Annotated[list[str] | None, _TEST] = None,
+    seed: Annotated[int, _TEST] = 0,
     output: Annotated[Path | None, _OUTPUT, Parameter(alias="-o")] = None,
     report: Annotated[Path | None, _OUTPUT] = None,
     no_report: Annotated[bool, _OUTPUT] = False,
+    predictions: Annotated[Path | None, _OUTPUT] = None,
+    figures: Annotated[Path | None, _OUTPUT] = None,
     json: Annotated[bool, _OUTPUT] = False,
+    threshold: Annotated[Share, _THRESHOLD] = None,
+    costs: Annotated[str | None, _THRESHOLD] = None,
     sensitivity: Annotated[Share, _THRESHOLD] = None,
     prevalence: Annotated[Share, _THRESHOLD] = None,
     C: Annotated[list[str] | None, _SVM, Parameter(name="--C")] = None,
@@ -67,16 +76,25 @@ def fit(
     task
         By default text or a few values mean classification, and other numbers regression.
     model
-        A kernel SVM (the default), or a linear regression fitted by gradient descent.
+        auto (the default) blends learned kernels, an SVM and a linear model. svm is one tuned
+        SVM, and linear gives the equation of a linear or logistic regression.
     drop
         Columns to leave out, as in --drop id,notes.
     features
         Use only these columns, as in --features age,weight.
     group
         A column such as the patient. Rows that share its value stay on one side of every split.
-        By default an ID column whose values recur.
+        By default found from the values. A few sites are each tested in turn.
     no_group
-        Split rows singly, even where an ID recurs.
+        Split rows singly, even where they seem to come in groups.
+    time
+        The column that dates the rows. The latest are the test. By default found from the values.
+    no_time
+        Split the rows at random, even where they are dated.
+    validation
+        holdout tests on a fifth of the rows, and cv on all in turn. By default cv for small tables.
+    by
+        Also give the scores for each level of this column, such as sex. May be repeated.
     seed
         Seeds the test set and the folds. By default 0.
     output
@@ -85,8 +103,16 @@ def fit(
         Where to write the HTML report. By default NAME-report.html beside the model.
     no_report
         Write no report.
+    predictions
+        Write each tested row's prediction, by a model that never saw it, to this CSV file.
+    figures
+        Write each figure of the report into this folder, as SVG and PNG.
     json
         Print the result as JSON.
+    threshold
+        Call a row positive from this probability on, such as 0.2.
+    costs
+        Set the threshold by the cost of a missed case and of a false alarm, such as 5,1.
     sensitivity
         Set the threshold to find this share of the positives, such as 0.95.
     prevalence
@@ -98,7 +124,7 @@ def fit(
     kernel
         One of rbf (the default), linear, poly, laplacian and sigmoid, or a list to compare.
     time_limit
-        Stop the search after this many seconds, and keep the best so far.
+        End the whole job in about this many seconds, and save the best model so far.
     tune_rows
         Search on a sample of at most this many rows; by default 5000. The model learns from all.
     scheduler
@@ -114,25 +140,31 @@ def fit(
     stream
         Read the file in chunks, in little memory. By default large files are.
     """
-    from gramian.store.output import check_output
-    from gramian.workflow.settings import Settings
+    from gramian.cli.files import Files
+    from gramian.workflow.settings import settings_from
 
-    settings = Settings(
+    settings = settings_from(
         target=target,
         positive=positive,
         task=task,
         model=model,
-        drop=tuple(drop or ()),
-        features=tuple(features or ()),
+        drop=drop,
+        features=features,
         group=group,
         find_group=not no_group,
+        time=time,
+        find_time=not no_time,
+        validation=validation,
+        by=by,
         seed=seed,
-        report=not no_report,
+        report=figures is not None or not no_report,
+        threshold=threshold,
+        costs=costs,
         sensitivity=sensitivity,
         prevalence=prevalence,
-        C=tuple(_number("--C", word) for word in _words(C)),
-        gamma=tuple(w if w == "scale" else _number("--gamma", w) for w in _words(gamma)),
-        kernel=tuple(_words(kernel)),
+        C=C,
+        gamma=gamma,
+        kernel=kernel,
         time_limit=time_limit,
         tune_rows=tune_rows,
         scheduler=scheduler,
@@ -144,33 +176,16 @@ def fit(
     )
     name = "model" if data == "-" else Path(Path(data).name.removesuffix(".gz")).stem or "model"
     output = output or Path(f"{name}.gramian")
-    check_output(output, inputs=[data], option="--output")
     if no_report and report is not None:
         raise InputError("--report and --no-report contradict each other.")
     if not no_report:
         report = report or output.with_name(f"{output.stem}-report.html")
-        check_output(report, inputs=[data], option="--report")
-        if report.resolve() == output.resolve():
-            raise InputError(f"--report and --output both name {report}; give each its own file.")
-
+    files = Files(output, report, predictions, figures)
+    files.check(inputs=[data])
     with working():
-        from gramian.cli.present import present, write_report
-        from gramian.store import save
+        from gramian.cli.present import present
         from gramian.workflow.fit import fit_file
 
         result = fit_file(data, reading, settings)
-        save(result.model, output)
-        write_report(result, report)
-    present(result, as_json=json, model=output, report=report)
-
-
-def _words(lists: list[str] | None) -> list[str]:
-    """Split an option's values at commas and spaces, and drop repeats."""
-    return list(dict.fromkeys(" ".join(lists or []).replace(",", " ").lower().split()))
-
-
-def _number(option: str, word: str) -> float:
-    try:
-        return float(word)
-    except ValueError:
-        raise InputError(f"{option} takes numbers, as in 0.1,1,10; not {word!r}.") from None
+        files.write(result)
+    present(result, files, as_json=json)

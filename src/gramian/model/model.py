@@ -1,52 +1,71 @@
 """The model that `gramian fit` saves and `gramian.load` returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
 
-from gramian.model.preparation import Preparation
+from gramian.model.heads import Head, Predictions, RegressionHead
+from gramian.model.profile import Profile
+from gramian.model.schema import Schema
 from gramian.model.target import Target
-from gramian.stats.calibration import temper
+from gramian.preprocessing import Preprocessor
+from gramian.runtime.errors import InputError
+
+
+class Preparation(NamedTuple):
+    """A model's columns, and the functions that prepare and check their encoded rows."""
+
+    schema: Schema
+    transform: Callable[[Any], Any]
+    outside: Callable[[Any], Any]
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     """A fitted estimator with everything needed to apply it to a new table.
 
-    The methods take a pandas or Polars frame, a `Table` or an array. Columns are matched by name.
+    `gramian fit` and `gramian.fit` make one. Its methods take a pandas or Polars frame, a dict of
+    columns, a list of dicts, a `Table` or an array. Columns are matched by name.
 
     Attributes
     ----------
-    preparation : Preparation
-        Fills gaps, encodes categories and scales. Its `schema` names the columns.
-    estimator : SVC, SVR or GDRegressor
+    schema : Schema
+        The columns that it takes, and how a table becomes their matrix.
+    preprocessor : Preprocessor
+        Fills that matrix's gaps, encodes its categories and scales its numbers.
+    estimator : estimator
         Fitted on prepared rows, and on class positions or the scaled target.
     target : Target
-    calibration : tuple of float
-        For two classes, the slope and offset that turn the estimator's score into log-odds.
-        For more, either nothing or the power that tempers the estimator's probabilities.
-    threshold : float or None
-        For two classes, the probability from which a row is called positive.
-    target_mean, target_scale : float
-        For regression, the answer is `target_mean + target_scale * estimator.predict(X)`.
+        The predicted column, and its classes if it has any.
+    head : RegressionHead, TwoClassHead or ManyClassHead
+        Turns the estimator's output into values, or into probabilities and classes.
     group : str or None
         The column that named each row's group, if there was one.
-    class_weights : tuple of float
-        For more than two classes of which one dominates, what a row of each weighed in the fit.
-        The predicted class is then the one whose probability times its weight is largest.
+    profile : Profile or None
+        How the training rows were distributed. None in a model of format 1.
+    region : object or None
+        Where the training rows lie, by which `gramian predict` flags rows far from all of them.
+
+    Examples
+    --------
+    >>> import gramian
+    >>> from sklearn.datasets import load_iris
+    >>> flowers = load_iris(as_frame=True).frame
+    >>> model = gramian.fit(flowers, target="target", C=1, gamma=0.2).model
+    >>> model.predict(flowers.iloc[[0, 60, 120]]).tolist()
+    [0, 1, 2]
     """
 
-    preparation: Preparation
+    schema: Schema
+    preprocessor: Preprocessor
     estimator: Any
     target: Target
-    calibration: tuple[float, ...] = ()
-    threshold: float | None = None
-    target_mean: float = 0.0
-    target_scale: float = 1.0
+    head: Head
     group: str | None = None
-    class_weights: tuple[float, ...] = ()
+    profile: Profile | None = None
+    region: Any = None
 
     @property
     def classes_(self) -> np.ndarray:
@@ -58,66 +77,92 @@ class Model:
 
         Of two classes, a row is positive exactly when its probability is at least `threshold`.
         """
-        return self.answer(self.preparation.schema.encode(data))[0]
+        return self.answer(self.schema.encode(data))[0]
 
     def predict_proba(self, data: Any) -> np.ndarray:
         """Return each row's probability of each of `classes_`."""
         self._require_classes()
-        return self.outputs(self.preparation.schema.encode(data))
+        return self.outputs(self.schema.encode(data))
 
     def decision_function(self, data: Any) -> np.ndarray:
         """Return scores: one per row, negative for the negative class; or one per row and class."""
         self._require_classes()
-        X = self.preparation.schema.encode(data)
-        if self.threshold is None:
-            return self.estimator.decision_function(self.preparation.transform(X))
-        return self.log_odds(X) - logit(self.threshold)
+        prepared = self.preprocessor.transform(self.schema.encode(data))
+        return self.head.decision_function(self.estimator, prepared)
 
-    def answer(self, X: Any) -> tuple[np.ndarray, np.ndarray | None]:
-        """Return predictions and, for classes, probabilities, for rows from `schema.encode`."""
-        outputs = self.outputs(X)
-        if not self.target.labels:
-            return outputs, None
-        return self.classes_[self.decide(outputs)], outputs
+    def predict_interval(self, data: Any, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
+        """Return the lower and upper ends between which a share `level` of new targets lies."""
+        return self.interval(self.schema.encode(data), level)
+
+    def scores(self, X: Any) -> np.ndarray:
+        """Return values, log-odds or one logit a class, for rows from `schema.encode`."""
+        return self.head.link(self.head.raw_output(self.estimator, self.preprocessor.transform(X)))
+
+    def predictions(self, X: Any) -> Predictions:
+        """Return scores, outputs and class positions or values, for rows from `schema.encode`."""
+        return self.head.predictions(self.scores(X))
 
     def outputs(self, X: Any) -> np.ndarray:
         """Return class probabilities, or predicted values, for rows from `schema.encode`."""
-        if self.threshold is not None:
-            log_odds = self.log_odds(X)
-            return expit(np.column_stack([-log_odds, log_odds]))
-        prepared = self.preparation.transform(X)
-        if self.target.labels:
-            # A class that the training rows lacked keeps its column, at probability 0.
-            chances = np.zeros((prepared.shape[0], len(self.target.labels)))
-            chances[:, self.estimator.classes_] = self.estimator.predict_proba(prepared)
-            return temper(chances, self.class_weights, *self.calibration)
-        return self.target_mean + self.target_scale * self.estimator.predict(prepared)
+        return self.predictions(X).outputs
 
-    def log_odds(self, X: Any) -> np.ndarray:
-        """Return the log-odds of the positive class, for rows from `schema.encode`."""
-        slope, offset = self.calibration
-        return slope * self.estimator.decision_function(self.preparation.transform(X)) + offset
+    def answer(self, X: Any) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return predictions and, for classes, probabilities, for rows from `schema.encode`."""
+        _, outputs, predicted = self.predictions(X)
+        return (self.classes_[predicted], outputs) if self.target.labels else (predicted, None)
 
-    def decide(self, probabilities: np.ndarray) -> np.ndarray:
-        """Turn class probabilities into positions in `classes_`."""
-        if self.threshold is None:
-            return (probabilities * (self.class_weights or 1)).argmax(axis=1)
-        return (probabilities[:, 1] >= self.threshold).astype(np.intp)
+    def interval(self, X: Any, level: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return what `predict_interval` does, for rows from `schema.encode`."""
+        head = self.head
+        if not isinstance(head, RegressionHead):
+            raise InputError(
+                f"Intervals are for numbers, but {self.target.name!r} has classes, whose "
+                "probabilities already say how sure the model is."
+            )
+        if head.error_model is None:
+            raise InputError(
+                "This model holds no record of its errors, so it cannot give intervals. It was "
+                "saved by an earlier release, or had too few rows for a test. Fit it again."
+            )
+        prepared = self.preprocessor.transform(X)
+        predicted = head.predictions(head.link(head.raw_output(self.estimator, prepared))).predicted
+        reach = head.error_model.half_width(predicted, prepared, level)
+        return np.maximum(predicted - reach, head.low), np.minimum(predicted + reach, head.high)
 
     @property
     def decision_rule(self) -> str:
         """A sentence that ties predictions to probabilities; empty if the likeliest class wins."""
-        if self.class_weights:
-            return (
-                "Each class's probability is set against how common it is, so a rare class can be "
-                "predicted without being the likeliest."
-            )
-        if self.threshold is None:
-            return ""
-        return (
-            f"A row is called positive ({self.target.in_words(1)}) when its probability is at "
-            f"least {self.threshold:.4g}."
-        )
+        return self.head.decision_rule(self.target)
+
+    @property
+    def preparation(self) -> Preparation:
+        """The schema and the preprocessor as one step."""
+        return Preparation(self.schema, self.preprocessor.transform, self.preprocessor.outside)
+
+    @property
+    def threshold(self) -> float | None:
+        """For two classes, the probability from which a row is called positive; otherwise None."""
+        return getattr(self.head, "threshold", None)
+
+    @property
+    def calibration(self) -> tuple[float, ...]:
+        """For two classes, the slope and offset that give log-odds; for more, any power."""
+        return getattr(self.head, "calibration", ())
+
+    @property
+    def class_weights(self) -> tuple[float, ...]:
+        """For many classes of which one dominates, the factor on each one's probability."""
+        return getattr(self.head, "class_weights", ())
+
+    @property
+    def target_mean(self) -> float:
+        """For regression, what is added to the estimator's scaled prediction."""
+        return getattr(self.head, "target_mean", 0.0)
+
+    @property
+    def target_scale(self) -> float:
+        """For regression, the factor on the estimator's prediction."""
+        return getattr(self.head, "target_scale", 1.0)
 
     def _require_classes(self) -> None:
         if not self.target.labels:

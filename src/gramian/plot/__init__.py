@@ -4,6 +4,7 @@ from gramian.plot.classification import (
     calibration_curve,
     class_traces,
     confusion_matrix,
+    decision_curve,
     precision_recall,
     roc_curves,
 )
@@ -16,16 +17,25 @@ from gramian.plot.descent import (
     method_comparison,
     standardizing_contours,
 )
-from gramian.plot.model import gram_matrix, importance_bars, search_heatmap
+from gramian.plot.model import (
+    column_weights,
+    effect_curve,
+    gram_matrix,
+    importance_bars,
+    search_heatmap,
+)
 from gramian.plot.regression import predicted_against_actual, residuals
 
 __all__ = [
     "calibration_curve",
     "class_traces",
+    "column_weights",
     "confusion_matrix",
     "cost_contours",
     "cost_curve",
     "cost_surface",
+    "decision_curve",
+    "effect_curve",
     "fitted_line",
     "gram_matrix",
     "importance_bars",

@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import ArrayLike
-from sklearn.calibration import CalibrationDisplay
 from sklearn.metrics import ConfusionMatrixDisplay, PrecisionRecallDisplay, RocCurveDisplay
 
-from gramian.plot.style import BLUE, GREY, PALETTE, axes, literal
+from gramian.plot.style import BLUE, DASHES, GREY, PALETTE, VERMILLION, axes, literal
+from gramian.stats.intervals import Sampling, proportion
+from gramian.stats.metrics import net_benefit
 
-_DASHES = ("-", "--", "-.", ":")
 _REFERENCE: dict[str, Any] = {"color": GREY, "linewidth": 1, "linestyle": ":"}
 _OUTCOMES = (("cleared", "false alarms"), ("missed", "found"))
 _MOST_ANNOTATED_CLASSES = 12
@@ -42,7 +42,7 @@ def roc_curves(
     for index, (name, values) in enumerate(scores.items()):
         style = {
             "color": PALETTE[index % len(PALETTE)],
-            "linestyle": _DASHES[index % len(_DASHES)],
+            "linestyle": DASHES[index % len(DASHES)],
             "linewidth": 1.3 if index else 2.2,
         }
         curve = RocCurveDisplay.from_predictions(positive, values, ax=ax, curve_kwargs=style)
@@ -117,46 +117,87 @@ def confusion_matrix(
 
 
 def calibration_curve(
-    happened: ArrayLike, probabilities: ArrayLike, *, bins: int = 10, ax: Axes | None = None
+    happened: ArrayLike,
+    probabilities: ArrayLike,
+    *,
+    bins: int = 10,
+    groups: ArrayLike | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
-    """Draw how often an outcome happened against its probability. Larger dots hold more rows."""
+    """Draw how often an outcome happened against its probability, with 95% intervals.
+
+    Parameters
+    ----------
+    happened : array of bool
+    probabilities : array
+    bins : int
+        The number of bands of probability. Each is a dot, larger if it holds more rows.
+    groups : array, optional
+        Equal for rows that are not independent, such as one patient's, which widens the intervals.
+    """
     ax = axes(ax)
-    strategy, bands = calibration_bands(np.asarray(probabilities), bins)
-    curve = CalibrationDisplay.from_predictions(
-        happened,
-        probabilities,
-        n_bins=bins,
-        strategy=strategy,
-        pos_label=True,
-        ax=ax,
-        ref_line=False,
-    )
-    curve.line_.remove()  # it would give a band of two rows the same weight as one of hundreds
-    rows = np.bincount(bands)
-    areas = 10 + 260 * rows[rows > 0] / rows.max()
-    ax.scatter(curve.prob_pred, curve.prob_true, areas, color=BLUE, clip_on=False, zorder=3)
+    happened, probabilities = np.asarray(happened, bool), np.asarray(probabilities)
+    units = np.arange(len(happened)) if groups is None else np.asarray(groups)
+    sampling = Sampling(np.unique(units, return_inverse=True)[1])
+    band = calibration_bands(probabilities, bins)
+    members = [band == number for number in np.unique(band)]
+    stated = np.array([probabilities[rows].mean() for rows in members])
+    seen, low, high = np.transpose([proportion(happened[r], sampling.take(r)) for r in members])
+    sizes = np.sum(members, axis=1)
+    ax.plot([stated, stated], [low, high], color=BLUE, linewidth=1.2, alpha=0.6)
+    ax.scatter(stated, seen, 10 + 160 * sizes / sizes.max(), color=BLUE, clip_on=False, zorder=3)
     ax.plot([0, 1], [0, 1], label="perfect", **_REFERENCE)
-    ax.legend(loc="lower right", title="Larger dots hold more rows", title_fontsize="small")
+    title = "Larger dots hold more rows.\nBars are 95% intervals."
+    ax.legend(loc="lower right", title=title, title_fontsize="small")
     _shares(ax, "Probability given", "How often it came true")
-    top = 1.2 * max(curve.prob_pred.max(), curve.prob_true.max())
+    top = 1.2 * max(stated.max(), seen.max())
     if 0 < top < 0.5:
-        ax.set(xlim=(-0.02 * top, top), ylim=(-0.02 * top, top))
-        for axis in (ax.xaxis, ax.yaxis):
-            axis.set_major_formatter(PercentFormatter(1))
+        ax.set(xlim=(-0.02 * top, top), ylim=(-0.02 * top, max(top, 1.05 * high.max())))
     return ax
 
 
-def calibration_bands(probabilities: np.ndarray, bins: int) -> tuple[str, np.ndarray]:
-    """Return scikit-learn's binning strategy for these probabilities, and each one's band.
+def calibration_bands(probabilities: np.ndarray, bins: int) -> np.ndarray:
+    """Return each probability's band: of equal widths, or for a rare outcome of equal counts."""
+    edges = np.linspace(0, 1, bins + 1)[1:-1]
+    if np.quantile(probabilities, 0.99) <= 0.5:
+        edges = np.quantile(probabilities, edges)
+    return np.searchsorted(edges, probabilities)
 
-    Bands of equal width would put nearly all the rows of a rare outcome in the first.
+
+def decision_curve(
+    positive: ArrayLike,
+    probabilities: ArrayLike,
+    *,
+    threshold: float | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the net benefit of acting on the model at each threshold, beside acting on all or none.
+
+    Net benefit is the cases found for each row, less the false alarms priced at the threshold's
+    odds. `threshold` is the one in use, to be marked.
     """
-    edges = np.linspace(0, 1, bins + 1)
-    if np.quantile(probabilities, 0.99) > 0.5:
-        return "uniform", np.searchsorted(edges[1:-1], probabilities)
-    return "quantile", np.searchsorted(
-        np.percentile(probabilities, 100 * edges)[1:-1], probabilities
-    )
+    ax = axes(ax)
+    positive, probabilities = np.asarray(positive, bool), np.asarray(probabilities)
+    thresholds = decision_thresholds(probabilities)
+    ours = [net_benefit(positive, probabilities, each) for each in thresholds]
+    on_all = [net_benefit(positive, np.ones(len(positive)), each) for each in thresholds]
+    ax.plot(thresholds, ours, color=BLUE, linewidth=2.2, label="act on the model")
+    ax.plot(thresholds, on_all, color=VERMILLION, linestyle="--", label="act on all")
+    ax.axhline(0, label="act on none", **_REFERENCE)
+    if threshold is not None and threshold <= thresholds[-1]:
+        _mark_threshold(ax, threshold, net_benefit(positive, probabilities, threshold))
+    most = positive.mean() or 1.0
+    ax.set(xlabel="Threshold", ylabel="Net benefit", xlim=(0, thresholds[-1]))
+    ax.set_ylim(-0.15 * most, 1.3 * most)
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.legend(loc="upper right", ncols=2, columnspacing=1)
+    return ax
+
+
+def decision_thresholds(probabilities: np.ndarray) -> np.ndarray:
+    """Return thresholds up to the highest that calls any row positive, in round steps."""
+    step = 0.01 if probabilities.max() > 0.2 else 0.002
+    return step * np.arange(1, np.clip(probabilities.max() // step + 1, 10, 0.95 // step + 1) + 1)
 
 
 def class_traces(
@@ -172,7 +213,7 @@ def class_traces(
     means = np.asarray(means)
     places = np.arange(means.shape[1])
     for index, (mean, label) in enumerate(zip(means, labels, strict=True)):
-        colour, dashes = PALETTE[index % len(PALETTE)], _DASHES[index % len(_DASHES)]
+        colour, dashes = PALETTE[index % len(PALETTE)], DASHES[index % len(DASHES)]
         ax.plot(places, mean, color=colour, linestyle=dashes, linewidth=2, label=literal(label))
         if spreads is not None:
             spread = np.asarray(spreads)[index]

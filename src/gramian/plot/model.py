@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
+from matplotlib.ticker import PercentFormatter
 from numpy.typing import ArrayLike
 
-from gramian.plot.style import BLUE, GREY, VERMILLION, axes, literal
+from gramian.plot.style import BLUE, DASHES, GREY, PALETTE, VERMILLION, axes, literal, round_ticks
 
 _MOST_ANNOTATED_GAMMAS = 9
 _MOST_NAMED_CLASSES = 10
+_MOST_MARKED_VALUES = 5
 
 
 def search_heatmap(
@@ -103,14 +105,93 @@ def importance_bars(
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the `most` largest losses of `score` from shuffling a column; `spreads` are whiskers."""
+    ax = _bars(names, losses, spreads, most, ax)
+    ax.set_xlabel(f"{literal(score)} lost when shuffled")
+    return ax
+
+
+def column_weights(
+    names: Sequence[object], weights: ArrayLike, *, most: int = 12, ax: Axes | None = None
+) -> Axes:
+    """Draw the `most` largest weights, such as `feature_importances_`, as shares of them all."""
+    weights = np.asarray(weights)
+    ax = _bars(names, weights / (weights.sum() or 1), None, most, ax)
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.set_xlabel("Share of the weight")
+    return ax
+
+
+def _bars(
+    names: Sequence[object],
+    lengths: ArrayLike,
+    spreads: ArrayLike | None,
+    most: int,
+    ax: Axes | None,
+) -> Axes:
     ax = axes(ax)
-    losses = np.asarray(losses)
-    shown = np.argsort(-losses, kind="stable")[:most][::-1]
+    lengths = np.asarray(lengths)
+    shown = np.argsort(-lengths, kind="stable")[:most][::-1]
     whiskers = None if spreads is None else np.asarray(spreads)[shown]
-    ax.barh(range(len(shown)), losses[shown], xerr=whiskers, color=BLUE, ecolor=GREY, height=0.7)
+    ax.barh(range(len(shown)), lengths[shown], xerr=whiskers, color=BLUE, ecolor=GREY, height=0.7)
     ax.set_yticks(range(len(shown)), [literal(names[index], 26) for index in shown])
     ax.tick_params(axis="y", length=0)
     ax.locator_params(axis="x", nbins=4)
     ax.axvline(0, color="black", linewidth=0.8)
-    ax.set_xlabel(f"{literal(score)} lost when shuffled")
+    return ax
+
+
+def effect_curve(
+    values: ArrayLike,
+    curves: ArrayLike,
+    *,
+    name: str = "value",
+    output: str | None = None,
+    labels: Sequence[object] | None = None,
+    span: tuple[float, float] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a model's mean output against the values of one column (partial dependence).
+
+    Parameters
+    ----------
+    values : array of numbers or of str
+        Numbers give lines, and a category's levels give dots.
+    curves : array of shape (n_values,) or (n_curves, n_values)
+    name, output : str
+        The column, and the predicted number. With no `output`, the curves are probabilities.
+    labels : sequence, optional
+        A name for each curve.
+    span : (float, float), optional
+        Heights to include, so that several figures share one scale.
+    """
+    ax = axes(ax)
+    values = np.asarray(values)
+    is_number = values.dtype.kind in "fiu"
+    places = values if is_number else np.arange(len(values))
+    for index, curve in enumerate(np.atleast_2d(curves)):
+        ax.plot(
+            places,
+            curve,
+            color=PALETTE[index % len(PALETTE)],
+            linestyle=DASHES[index % len(DASHES)] if is_number else "none",
+            marker="o" if len(values) <= _MOST_MARKED_VALUES or not is_number else None,
+            markersize=5,
+            label=None if labels is None else literal(labels[index], 12),
+        )
+    round_ticks(ax.xaxis, 3)
+    if not is_number or len(values) <= _MOST_MARKED_VALUES:
+        ticks = [f"{value:,.4g}" if is_number else literal(value, 10) for value in values]
+        ax.set_xticks(places, ticks, rotation=90 if sum(map(len, ticks)) > 20 else 0)
+        ax.margins(x=0.12)
+    round_ticks(ax.yaxis, 5)
+    if output is None:
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+    if span is not None:
+        ax.update_datalim([(places[0], height) for height in span])
+        ax.autoscale_view()
+    if labels is not None:
+        ax.legend(fontsize="x-small", handlelength=1.5, labelspacing=0.2)
+    ax.set(
+        xlabel=literal(name, 26), ylabel="Probability" if output is None else literal(output, 24)
+    )
     return ax

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from sklearn.metrics import PredictionErrorDisplay
 
-from gramian.plot.style import BLUE, axes, literal
+from gramian.plot.style import BLUE, axes, literal, round_ticks
 
 _MOST_POINTS = 5000
 
@@ -49,10 +49,8 @@ def _scatter(
         },
         line_kwargs={"color": "black", "linewidth": 1},
     )
-    if np.abs(np.asarray(actual)).max() >= 10_000:
-        ax.locator_params(axis="x", nbins=4)
-        for axis in (ax.xaxis, ax.yaxis):
-            axis.set_major_formatter("{x:,.12g}")
+    round_ticks(ax.xaxis, 4 if np.abs(np.asarray(actual)).max() >= 10_000 else 7)
+    round_ticks(ax.yaxis, 7)
     ax.margins(0.04)
     ax.set(xlabel=f"Predicted {literal(name, 30)}")
     return ax

@@ -1,6 +1,8 @@
 """What all figures share: the Okabe-Ito colour-blind-safe colours, and literal text."""
 
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import MaxNLocator
 
 BLUE = "#0072B2"
 ORANGE = "#E69F00"
@@ -10,6 +12,7 @@ PURPLE = "#CC79A7"
 SKY = "#56B4E9"
 GREY = "#6B7280"
 PALETTE = (BLUE, VERMILLION, GREEN, ORANGE, PURPLE, SKY, "#000000")
+DASHES = ("-", "--", "-.", ":")
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -19,6 +22,12 @@ def axes(ax: Axes | None) -> Axes:
     from matplotlib import pyplot
 
     return pyplot.subplots(layout="constrained")[1]
+
+
+def round_ticks(axis: Axis, most: int) -> None:
+    """Put about `most` ticks at round numbers, written in full with thousands apart."""
+    axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter("{x:,.12g}")
 
 
 def literal(text: object, width: int = 40) -> str:

@@ -1,11 +1,24 @@
 """One sentence for each figure, saying what it shows for this data."""
 
+from itertools import groupby
+
 import numpy as np
 
 from gramian.model.target import Target
-from gramian.plot.classification import calibration_bands
-from gramian.report.wording import count, in_a_sentence, listing, number, parameters, percent, score
-from gramian.workflow.results import Assessment, Importance, Traces, Tuning
+from gramian.plot.classification import calibration_bands, decision_thresholds
+from gramian.report.wording import (
+    count,
+    in_a_sentence,
+    listing,
+    number,
+    output,
+    parameters,
+    percent,
+    score,
+)
+from gramian.stats import metrics
+from gramian.stats.intervals import Sampling
+from gramian.workflow.results import Assessment, Effect, Importance, Traces, Tuning
 
 
 def roc(test: Assessment) -> str:
@@ -14,15 +27,12 @@ def roc(test: Assessment) -> str:
     text = f"A positive row is ranked above a negative one {percent(area.value)} of the time"
     if area.low <= 0.5 <= area.high:
         text += ", which is what guessing gives"
-    if untuned := test.baselines.get("untuned"):
-        effect = {1: "a clear gain on", 0: "no clear change from", -1: "a clear loss from"}
-        text += f"; that is {effect[untuned.gain]} {percent(untuned.scores['roc_auc'])} untuned"
     return text + "."
 
 
 def precision_recall(test: Assessment) -> str:
     """Read the precision-recall curve at the threshold in use."""
-    calls = int(test.predicted.sum())
+    calls = round(test.predicted.sum() / test.repeats)
     if calls == 0:
         return "At the threshold in use, no row is called positive."
     return (
@@ -48,13 +58,16 @@ def confusion(counts: np.ndarray, target: Target) -> str:
     )
 
 
-def calibration(happened: np.ndarray, probabilities: np.ndarray, bins: int) -> str:
+def calibration(
+    happened: np.ndarray, probabilities: np.ndarray, bins: int, sampling: Sampling
+) -> str:
     """Read the calibration curve, weighing its dots by their rows."""
-    _, band = calibration_bands(probabilities, bins)
+    band = calibration_bands(probabilities, bins)
     gap = np.abs(np.bincount(band, happened - probabilities)).sum() / len(band)
     # The mean gap that perfect probabilities would show by chance, in bands of these sizes.
     spreads = np.sqrt(np.bincount(band, probabilities * (1 - probabilities)))
-    chance = np.sqrt(2 / np.pi) * spreads.sum() / len(band)
+    dependence = len(band) / sampling.effective_size()
+    chance = np.sqrt(2 / np.pi * dependence) * spreads.sum() / len(band)
     judgement = (
         "take them as rough" if gap > 2 * chance else "chance alone gives that much on so many rows"
     )
@@ -64,6 +77,45 @@ def calibration(happened: np.ndarray, probabilities: np.ndarray, bins: int) -> s
         f"The probabilities are on average {100 * gap:.1f} percentage points from how often they "
         f"came true: {judgement}."
     )
+
+
+def decision_curve(positive: np.ndarray, probabilities: np.ndarray) -> str:
+    """Name the longest range of thresholds at which the model beats acting on all rows or none."""
+    thresholds = decision_thresholds(probabilities)
+
+    def helps(threshold: float) -> bool:
+        on_all = metrics.net_benefit(positive, np.ones(len(positive)), threshold)
+        return metrics.net_benefit(positive, probabilities, threshold) > max(on_all, 0)
+
+    runs = [list(run) for helped, run in groupby(thresholds, helps) if helped]
+    text = "A threshold of 20% prices a false alarm at a quarter of a missed case. "
+    if not runs:
+        return text + "At no threshold is the model better than acting on every row or on none."
+    best = max(runs, key=len)
+    return text + (
+        f"From {100 * best[0]:.2g}% to {100 * best[-1]:.2g}%, the model is better than acting on "
+        "every row or on none."
+    )
+
+
+def column_weights(weights: dict[str, float]) -> str:
+    """Read the learned weights."""
+    leading = sorted(weights, key=weights.__getitem__, reverse=True)[:3]
+    share = sum(weights[name] for name in leading) / (sum(weights.values()) or 1)
+    rest = f", with {share:.0%} of the total" if len(weights) > len(leading) else ""
+    return f"The most weight went to {listing(leading)}{rest}."
+
+
+def effect(shown: Effect, target: Target) -> str:
+    """Say where the curve that moves most is lowest and highest."""
+    widest = int(np.ptp(shown.curves, axis=1).argmax())
+    curve = shown.curves[widest]
+    places = shown.levels or [number(value, 4) for value in shown.values]
+    task = "classes" if target.labels else "regression"
+    ends = sorted({curve.argmin(), curve.argmax()})
+    text = " to ".join(f"{output(task, curve[at])} at {places[at]}" for at in ends)
+    whose = f"{target.labels[widest]}: " if len(shown.curves) > 1 else ""
+    return f"{whose}From {text}." if len(ends) > 1 else "No effect."
 
 
 def traces(shown: Traces, target: Target) -> str:

@@ -9,14 +9,16 @@ import jinja2
 from markupsafe import Markup, escape
 
 from gramian.report import summary, wording
-from gramian.report.figures import draw_all
+from gramian.report.figures import pictures
+from gramian.runtime.options import option
+from gramian.stats.intervals import UNKNOWN
 from gramian.workflow.results import Result
 
 _LIBRARIES = ("gramian", "numpy", "numba", "scikit-learn")
 
 
 def render(result: Result, command: str) -> str:
-    """Return the whole report as HTML. `command` is the command line that reproduces it."""
+    """Return the whole report as HTML. `command` is what reproduces it."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("gramian.report"),
         autoescape=True,
@@ -24,7 +26,9 @@ def render(result: Result, command: str) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(say=wording, summary=summary, zip=zip)
+    environment.globals.update(
+        say=wording, summary=summary, zip=zip, option=option, unknown=UNKNOWN
+    )
     environment.filters["mark_options"] = _mark_options
     versions = {"Python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
     return environment.get_template("report.html").render(
@@ -32,7 +36,7 @@ def render(result: Result, command: str) -> str:
         data=result.data,
         test=result.test,
         target=result.model.target,
-        pictures=draw_all(result),
+        pictures=pictures(result),
         file_name=Path(result.data.source).name,
         command=command,
         versions=versions,

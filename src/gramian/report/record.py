@@ -3,12 +3,14 @@
 import math
 from typing import Any
 
-from gramian.workflow.results import Assessment, Equation, Result
+from gramian.report.summary import earlier_scores
+from gramian.stats.intervals import Estimate
+from gramian.workflow.results import Assessment, Equation, Result, Subgroup
 
 
 def as_record(result: Result) -> dict[str, Any]:
     """Return the result as dictionaries, lists, numbers and text."""
-    data, model, tuning = result.data, result.model, result.tuning
+    data, model, tuning = result.data, result.model, result.details.tuning
     labels = model.target.labels
     record: dict[str, Any] = {
         "task": "classification" if labels else "regression",
@@ -34,13 +36,33 @@ def as_record(result: Result) -> dict[str, Any]:
             "tuned_on_rows": tuning.rows,
             "stopped_early": tuning.stopped_early,
         }
-    if result.gram is not None:
-        record["gram_verdict"] = result.gram.verdict
-    if result.equation is not None:
-        record |= {"best_params": {}, "cv_score": None} | _equation(result.equation)
+    if members := result.details.members:
+        record["members"] = {member.name: member.weight for member in members}
+    if result.details.column_weights:
+        record["column_weights"] = result.details.column_weights
+    if result.details.gram is not None:
+        record["gram_verdict"] = result.details.gram.verdict
+    if result.details.equation is not None:
+        record |= {"best_params": {}, "cv_score": None} | _equation(result.details.equation)
         record["converged"] = bool(model.estimator.converged_)
         record["n_iter"] = int(model.estimator.n_iter_)
     record |= {"test": None} if result.test is None else _test(result.test)
+    if result.test is not None and len(labels) <= 2:
+        outputs = result.test.predictions.outputs
+        predicted = float((outputs[:, 1] if labels else outputs).mean())
+        record["calibration"] = {
+            "predicted": predicted,
+            "observed": float(result.test.actual.mean()),
+        }
+    if result.subgroups:
+        record["subgroups"] = {
+            column: {subgroup.level: _subgroup(subgroup) for subgroup in subgroups}
+            for column, subgroups in result.subgroups.items()
+        }
+    if result.shifts:
+        record["columns"] = {shift.name: _without(vars(shift), "name") for shift in result.shifts}
+    if earlier := earlier_scores(result):
+        record["test_when_fitted"] = earlier
     if (screening := result.screening) is not None:
         record["per_1000"] = {
             "prevalence": screening.prevalence,
@@ -62,10 +84,21 @@ def _equation(equation: Equation) -> dict[str, Any]:
 
 
 def _test(test: Assessment) -> dict[str, Any]:
-    scores = test.scores.items()
-    record = {
-        "test": {name: score.value for name, score in scores},
-        "intervals": {name: score[1:] for name, score in scores if not math.isnan(score.low)},
-        "baselines": {key: baseline.scores for key, baseline in test.baselines.items()},
-    }
+    baselines = {key: baseline.scores for key, baseline in test.baselines.items()}
+    record = _scores(test.scores) | {"baselines": baselines}
     return record if test.confusion is None else record | {"confusion": test.confusion.tolist()}
+
+
+def _subgroup(subgroup: Subgroup) -> dict[str, Any]:
+    return _without(vars(subgroup), "level", "scores") | _scores(subgroup.scores)
+
+
+def _scores(scores: dict[str, Estimate]) -> dict[str, Any]:
+    return {
+        "test": {name: score.value for name, score in scores.items()},
+        "intervals": {name: [*s[1:]] for name, s in scores.items() if not math.isnan(s.low)},
+    }
+
+
+def _without(fields: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if name not in names}

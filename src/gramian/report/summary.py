@@ -11,7 +11,7 @@ from gramian.report.wording import (
     score,
     with_interval,
 )
-from gramian.workflow.results import Assessment, Baseline, Result, Screening
+from gramian.workflow.results import Assessment, Details, Result, Screening
 
 _INTERVAL = "95% interval "
 
@@ -40,8 +40,7 @@ def how_well(result: Result) -> str:
             f"With only {count(result.data.rows, 'row')} there is no test set: the model was "
             "fitted on all of them, and how well it predicts new rows is not known."
         )
-    rows = count(result.split.test_rows if result.split else len(test.actual), "row")
-    where = f"On {rows} that it had not seen" if result.split else f"On these {rows}"
+    where = _where_tested(result, test)
     told = {name: with_interval(name, value) for name, value in test.scores.items()}
     first = {name: with_interval(name, value, _INTERVAL) for name, value in test.scores.items()}
     if "mae" in told:
@@ -57,25 +56,70 @@ def how_well(result: Result) -> str:
     return f"{text} Averaged over the classes, it found {told['balanced_accuracy']} of each."
 
 
+def _where_tested(result: Result, test: Assessment) -> str:
+    split = result.split
+    if split is None:
+        return f"On these {count(test.rows, 'row')}"
+    rows = count(split.test_rows, "row")
+    return {
+        "holdout": f"On {rows} that it had not seen",
+        "cv": f"With each of the {rows} held out in turn",
+        "sites": f"With each {result.model.group} held out in turn",
+        "time": f"On the latest {rows}, having learned from earlier ones",
+    }[split.method]
+
+
 def how_it_compares(test: Assessment) -> str:
-    """Set the headline score beside those of the trivial and the linear baseline."""
+    """Set the headline score beside those of guessing, a linear model and boosted trees."""
     headline = next(iter(test.scores))
-    trivial, linear = test.baselines["trivial"], test.baselines.get("linear")
-
-    def against(baseline: Baseline, *names: str) -> str:
-        shown = (f"{in_a_sentence(name)} {score(name, baseline.scores[name])}" for name in names)
-        verdict = {1: "better than", 0: "not clearly different from", -1: "worse than"}[
-            baseline.gain
-        ]
-        return f"{verdict} {baseline.name} ({', '.join(shown)})"
-
-    beside = {"roc_auc": ["accuracy"], "r2": ["mae"]}.get(headline, [])
-    text = f"That is {against(trivial, headline, *beside)}"
-    if linear is None:
-        return text + "."
-    text += f", and {against(linear, headline)}."
+    verdicts = {1: "better than", 0: "not clearly different from", -1: "worse than"}
+    by_gain: dict[int, list[str]] = {}
+    for key in "trivial", "linear", "trees":
+        if baseline := test.baselines.get(key):
+            name = f"{in_a_sentence(headline)} " * (key == "trivial")
+            shown = f"{baseline.name} ({name}{score(headline, baseline.scores[headline])})"
+            by_gain.setdefault(baseline.gain, []).append(shown)
+    parts = [f"{verdicts[gain]} {listing(names)}" for gain, names in by_gain.items()]
+    text = f"That is {', and '.join(parts)}."
+    linear = test.baselines.get("linear")
+    if linear is None or test.baselines["trivial"].gain <= 0:
+        return text
     no_gain = linear.scores[headline] >= test.scores[headline].value and linear.gain <= 0
-    return text + (" The simpler model would do." if no_gain and trivial.gain > 0 else "")
+    return text + f" {linear.name.capitalize()} would do." * no_gain
+
+
+def earlier_scores(result: Result) -> dict[str, float]:
+    """Return, for a model evaluated on new rows, the scores of the test at its fit."""
+    profile = result.model.profile
+    return profile.scores if profile is not None and result.split is None else {}
+
+
+def mean_risk(test: Assessment) -> str:
+    """Set the mean probability of a positive beside the share of positives."""
+    risk = percent(test.predictions.outputs[:, 1].mean())
+    return f"The mean predicted risk is {risk}, against {percent(test.actual.mean())} observed."
+
+
+def tested_thresholds(result: Result) -> str:
+    """Give the thresholds of the tested models, unless they are the saved one."""
+    tested = sorted(result.tested_thresholds)
+    if set(tested) <= {result.model.threshold}:
+        return ""
+    span = " to ".join(dict.fromkeys(f"{tested[end]:.3g}" for end in (0, -1)))
+    return f"The test used {span}, picked in the same way without the rows being tested."
+
+
+def what_was_kept(details: Details) -> str:
+    """Say which of the models that were tried make up the saved one."""
+    kept = sorted((m for m in details.members if m.weight), key=lambda member: -member.weight)
+    dropped = listing([member.name for member in details.members if not member.weight])
+    if not kept:
+        return ""
+    shares = listing([f"{member.name} ({member.weight:.0%})" for member in kept])
+    text = (
+        f"The model is a blend of {shares}." if kept[1:] else f"The model is {kept[0].name} alone."
+    )
+    return text + (f" Adding {dropped} did not help." if dropped else "")
 
 
 def in_practice(screening: Screening) -> str:
@@ -122,13 +166,49 @@ def how_split(result: Result) -> str:
         together = f" Rows with the same {result.model.group} stayed on one side of every split."
     elif result.data.duplicate_rows and split.rule == "plain":
         together = " Repeats are the nature of this data, so they were split like other rows."
-    elif result.data.duplicate_rows or test.independent_rows < len(test.actual):
+    elif result.data.duplicate_rows or test.independent_rows < test.rows:
         together = " Copies of a row stayed on one side of every split."
+    rows = count(split.test_rows, "row")
+    if split.method == "time":
+        periods = f" in {split.folds} periods, each" * (split.folds > 1)
+        return (
+            f"The test is on {rows} from {split.time} {split.tested_from} on,{periods} by a model "
+            f"of earlier rows. Choices were made on forward-chained folds.{together}"
+        )
+    if split.method == "sites":
+        return (
+            f"Each of the {split.folds} values of {result.model.group} was tested in turn, by a "
+            "model that made all its choices on the others."
+        )
+    if split.method == "cv":
+        repeats = f", repeated {split.repeats} times" * (split.repeats > 1)
+        return (
+            f"Every row was tested, by nested {split.folds}-fold cross-validation{repeats}: each "
+            f"fold's model made all its choices on the other folds.{together}"
+        )
     balance = ", with the classes in proportion" if result.model.target.labels else ""
     return (
-        f"{count(split.test_rows, 'row')} were set aside at random for the test{balance}, and "
-        f"{split.train_rows:,} were left to learn from.{together}"
+        f"{rows} were set aside at random for the test{balance}, and {split.train_rows:,} were "
+        f"left to learn from.{together}"
     )
+
+
+def how_saved(result: Result) -> str:
+    """Say which rows the saved model learned from."""
+    rows = count(result.data.rows, "row")
+    if result.learned_rows is None:
+        return f"The saved model is refitted on all {rows}."
+    return f"The saved model is fitted on {result.learned_rows:,} of the {rows}."
+
+
+def how_widened(result: Result) -> str:
+    """Say what the intervals allow for, besides the number of rows."""
+    return {
+        "cv": "They are widened because the folds' models share training rows.",
+        "sites": f"They are widened by how much the score differs between one {result.model.group} "
+        "and another.",
+        "time": "They are widened by how much the score differs between periods of the test.",
+    }.get(result.split.method if result.split else "", "")
 
 
 def left_out(reasons: dict[str, str], most: int = 12) -> str:
@@ -146,7 +226,7 @@ def left_out(reasons: dict[str, str], most: int = 12) -> str:
 
 def references(result: Result, most: int = 12) -> str:
     """Name the level that each category's coefficients are measured against, if there are any."""
-    features = result.model.preparation.schema.features
+    features = result.model.schema.features
     levels = [f"{feature.name}={feature.levels[0]}" for feature in features if feature.levels]
     if not levels:
         return ""

@@ -4,10 +4,17 @@ from collections.abc import Iterator, Sequence
 
 from gramian.report import summary, wording
 from gramian.report.wording import count, number, percent
-from gramian.workflow.results import Assessment, Equation, Result, Tuning
+from gramian.stats.intervals import UNKNOWN
+from gramian.workflow.results import Assessment, Equation, Result, Subgroup, Tuning
 
 _MOST_CLASSES = 30
 _MOST_TERMS = 200
+_HEADINGS = {
+    "trees": "boosted trees",
+    "untuned": "untuned SVM",
+    "linear": "linear",
+    "trivial": "trivial",
+}
 
 
 def notes(result: Result) -> Iterator[str]:
@@ -38,46 +45,64 @@ def lines(result: Result) -> Iterator[str]:
         yield f"  and {count(len(balance) - _MOST_CLASSES, 'more class', 'more classes')}"
     if result.split is not None:
         yield summary.how_split(result)
-    if result.tuning is not None and result.split is not None:
+    details = result.details
+    choices = [summary.what_was_kept(details), *details.notes]
+    if details.tuning is not None:
+        choices.append(_choice(details.tuning))
+    if any(choices):
         yield ""
-        yield _choice(result.tuning, result.split.train_rows)
-    if result.equation is not None:
+        yield from filter(None, choices)
+    if result.details.equation is not None:
         yield ""
-        yield from _equation(target.name, result.equation)
+        yield from _equation(target.name, result.details.equation)
         yield from filter(None, [summary.references(result), summary.convergence(result)])
     yield ""
     if result.test is not None:
-        yield from _scores(result.test)
+        yield from _scores(result.test, summary.earlier_scores(result))
+        yield ""
+    for column, subgroups in result.subgroups.items():
+        yield from _subgroups(result.model.head.task, column, subgroups)
         yield ""
     yield from summary.opening(result)[1:]
+    if result.test is not None and result.split is None and len(target.labels) == 2:
+        yield summary.mean_risk(result.test)
     if result.model.decision_rule:
         yield f"{result.model.decision_rule} {result.threshold_reason}"
     if result.split is not None:
-        yield f"The saved model is refitted on all {count(data.rows, 'row')}."
+        yield summary.how_saved(result)
 
 
-def _choice(tuning: Tuning, train_rows: int) -> str:
-    sample = " on a sample of " + count(tuning.rows, "row") if tuning.rows < train_rows else ""
+def _choice(tuning: Tuning) -> str:
+    sampled = tuning.rows < tuning.training_rows
+    sample = f" of a sample of {count(tuning.rows, 'row')}" if sampled else ""
     return (
-        f"Chose {wording.parameters(tuning.best_params)} from "
-        f"{count(len(tuning.cv_results['params']), 'setting')}, by {tuning.folds}-fold "
-        f"cross-validation{sample} ({wording.in_a_sentence(tuning.scoring)} "
+        f"The SVM chose {wording.parameters(tuning.best_params)} from "
+        f"{count(len(tuning.cv_results['params']), 'setting')}, on {count(tuning.folds, 'fold')}"
+        f"{sample} ({wording.in_a_sentence(tuning.scoring)} "
         f"{wording.score(tuning.scoring, tuning.cv_score)})."
     )
 
 
-def _scores(test: Assessment) -> Iterator[str]:
-    baselines = list(test.baselines.values())
-    names = [
-        "trivial" if key == "trivial" else baseline.name for key, baseline in test.baselines.items()
-    ]
-    rows = [["Test", "this model", "95% interval", *names]]
+def _scores(test: Assessment, earlier: dict[str, float]) -> Iterator[str]:
+    others = {_HEADINGS[key]: baseline.scores for key, baseline in test.baselines.items()}
+    others |= {"when fitted": earlier} if earlier else {}
+    rows = [["Test", "this model", "95% interval", *others]]
     for name, estimate in test.scores.items():
-        others = [
-            wording.score(name, r.scores[name]) if name in r.scores else "" for r in baselines
-        ]
         ours = [wording.score(name, estimate.value), wording.interval(name, estimate)]
-        rows.append([wording.SCORE_NAMES[name], *ours, *others])
+        theirs = [wording.score(name, s[name]) if name in s else "" for s in others.values()]
+        rows.append([wording.SCORE_NAMES[name], *ours, *theirs])
+    return _table(rows)
+
+
+def _subgroups(task: str, column: str, subgroups: Sequence[Subgroup]) -> Iterator[str]:
+    first, *others = wording.SUBGROUP_SCORES[task]
+    means = ["predicted", "observed"] * (task != "many_classes")
+    rows = [[column, "rows", *map(wording.SCORE_NAMES.__getitem__, [first, *others]), *means]]
+    for subgroup in subgroups:
+        scores = [wording.with_interval(first, subgroup.scores.get(first, UNKNOWN))]
+        scores += [wording.score(name, subgroup.scores[name].value) for name in others]
+        outputs = [wording.output(task, getattr(subgroup, name)) for name in means]
+        rows.append([subgroup.level, f"{subgroup.rows:,}", *scores, *outputs])
     return _table(rows)
 
 

@@ -14,6 +14,11 @@ SCORE_NAMES = {
     "precision": "Precision",
     "balanced_accuracy": "Balanced accuracy",
     "average_precision": "Average precision",
+    "npv": "NPV",
+    "brier": "Brier score",
+    "calibration_slope": "Calibration slope",
+    "calibration_intercept": "Calibration intercept",
+    "log_loss": "Log loss",
     "r2": "R²",
     "mae": "MAE",
     "rmse": "RMSE",
@@ -26,10 +31,27 @@ SCORE_MEANINGS = {
     "specificity": "Share of negative rows that are cleared.",
     "precision": "Share of positive calls that are right (PPV), at this file's mix of classes.",
     "balanced_accuracy": "Share of a class that is found, averaged over the classes.",
+    "npv": "Share of negative calls that are right, at this file's mix of classes.",
+    "brier": "Mean squared error of the probabilities. Lower is better.",
+    "calibration_slope": "1 is right. Below 1, the probabilities are too extreme.",
+    "calibration_intercept": "0 is right. Below 0, the probabilities are too high.",
     "r2": "Share of the variation that is accounted for. The average alone gives 0.",
     "mae": "Mean size of an error, in the target's units.",
     "rmse": "Like MAE, but large errors weigh more.",
 }
+
+
+# For each task: the scores at the top of the page, beside the baselines, and for each subgroup.
+_OF_VALUES = ("r2", "mae", "rmse")
+_OF_MANY = ("accuracy", "balanced_accuracy")
+_OF_TWO = ("roc_auc", "sensitivity", "specificity")
+LEADING_SCORES = {
+    "regression": _OF_VALUES,
+    "many_classes": _OF_MANY,
+    "two_classes": (*_OF_TWO, "precision"),
+}
+COMPARED_SCORES = LEADING_SCORES | {"two_classes": (*_OF_TWO, *_OF_MANY, "brier")}
+SUBGROUP_SCORES = LEADING_SCORES | {"two_classes": _OF_TWO}
 
 
 def in_a_sentence(name: str) -> str:
@@ -59,11 +81,18 @@ def score(name: str, value: float) -> str:
     """Write the value of the score called `name`."""
     if name in ("mae", "rmse") or math.isnan(value):
         return number(value)
-    if name in ("roc_auc", "r2", "average_precision"):
+    if name.startswith("calibration"):
+        return f"{round(value, 2) + 0.0:.2f}"
+    if name in ("roc_auc", "r2", "average_precision", "brier", "log_loss"):
         if 0.9994 < value < 1:
             return f"{value:.4f}" if value < 0.9999 else ">0.9999"
         return f"{round(value, 3) + 0.0:.3f}"
     return percent(value)
+
+
+def output(task: str, value: float) -> str:
+    """Write a prediction, or for classes a probability."""
+    return number(value) if task == "regression" else percent(value)
 
 
 def interval(name: str, estimate: Estimate) -> str:

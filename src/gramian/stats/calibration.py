@@ -3,12 +3,16 @@
 import math
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+from scipy.optimize import minimize
+from scipy.special import expit, log_softmax
 
 from gramian.runtime.jit import jit
-from gramian.stats import metrics
+from gramian.stats.intervals import UNKNOWN, Estimate, Sampling, around
 
 _MOST_NEWTON_STEPS = 200
+_LEAST_CURVATURE = 1e-10
+# The prior on each class's offset: its odds are expected to change by less than a factor of e.
+_OFFSET_VARIANCE = 0.25
 
 
 @jit
@@ -61,18 +65,69 @@ def fit_sigmoid(scores: np.ndarray, signs: np.ndarray, weight: np.ndarray) -> tu
     return (slope, offset) if slope > 0 else (0.0, prior)
 
 
-def temper(probabilities: np.ndarray, weights: tuple[float, ...], power: float = 1.0) -> np.ndarray:
-    """Raise rows of probabilities to `power`, undo the classes' `weights` if any, and rescale."""
-    raised = probabilities**power / (weights or 1)
-    return raised / raised.sum(axis=1, keepdims=True)
+def fit_softmax(
+    scores: np.ndarray, actual: np.ndarray, weight: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """Return the `power` and `offsets` with which `softmax(power * scores + offsets)` fits best.
+
+    This is temperature scaling with a bias for each class. `scores` has one column a class, and is
+    minus infinity where a class is impossible.
+    """
+    possible = np.isfinite(scores)
+    usable = possible[np.arange(len(actual)), actual]
+    if not usable.any():
+        return 1.0, np.zeros(scores.shape[1])
+    scores, actual, weight, possible = (part[usable] for part in (scores, actual, weight, possible))
+    scores = np.where(possible, scores - scores.max(axis=1, keepdims=True), 0)
+    unit = float(scores.std()) or 1.0
+    # As in Platt's smoothing, one row's worth of doubt keeps the power finite.
+    doubt = 1 / (len(actual) + 2)
+    wanted = doubt * possible / possible.sum(axis=1, keepdims=True)
+    wanted[np.arange(len(actual)), actual] += 1 - doubt
+
+    def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        offsets = parameters[1:]
+        logits = np.where(possible, parameters[0] / unit * scores + offsets, -np.inf)
+        logs = log_softmax(logits, axis=1)
+        errors = weight[:, None] * (np.exp(logs) - wanted)
+        loss = -weight @ (wanted * np.where(possible, logs, 0)).sum(axis=1)
+        prior = offsets / _OFFSET_VARIANCE
+        gradient = np.append((errors * scores).sum() / unit, errors.sum(axis=0) + prior)
+        return loss + offsets @ prior / 2, gradient
+
+    start = np.append(1.0, np.zeros(scores.shape[1]))
+    bounds = [(1e-6, None)] + [(None, None)] * scores.shape[1]
+    found = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+    return float(found[0] / unit), found[1:]
 
 
-def fit_power(probabilities: np.ndarray, actual: np.ndarray, weights: tuple[float, ...]) -> float:
-    """Return the power, at most 1, with which `temper` gives the least log loss."""
-    # A class that the model never saw has probability 0 at any power.
-    possible = probabilities[np.arange(len(actual)), actual] > 0
+def calibration_line(
+    positive: np.ndarray, log_odds: np.ndarray, sampling: Sampling
+) -> tuple[Estimate, Estimate]:
+    """Return the calibration slope and intercept, which are 1 and 0 for true probabilities.
 
-    def loss(power: float) -> float:
-        return metrics.log_loss(actual[possible], temper(probabilities[possible], weights, power))
+    The slope is that of a logistic regression of the outcome on `log_odds`: below 1, the
+    probabilities are too extreme. The intercept is fitted with the slope held at 1: below 0, they
+    are too high on the whole. Standard errors are sandwich estimates.
+    """
+    ones = np.ones((len(positive), 1))
+    slope = _last_coefficient(positive, np.column_stack([ones, log_odds]), 0.0, sampling)
+    return slope, _last_coefficient(positive, ones, log_odds, sampling)
 
-    return float(minimize_scalar(loss, bounds=(0.01, 1)).x)
+
+def _last_coefficient(
+    positive: np.ndarray, design: np.ndarray, offset: np.ndarray | float, sampling: Sampling
+) -> Estimate:
+    """Fit a logistic regression by damped Newton steps; unknown where no finite optimum exists."""
+    coefficients = np.zeros(design.shape[1])
+    for _ in range(_MOST_NEWTON_STEPS):
+        chance = expit(design @ coefficients + offset)
+        hessian = (design.T * (chance * (1 - chance))) @ design / len(design)
+        if not np.linalg.eigvalsh(hessian)[0] > _LEAST_CURVATURE:
+            break
+        influence = np.linalg.solve(hessian, design.T * (positive - chance))
+        step = influence.mean(axis=1)
+        if np.abs(step).max() < 1e-9:
+            return around(float(coefficients[-1]), influence[-1], sampling)
+        coefficients += step / max(1, np.abs(step).max())
+    return UNKNOWN

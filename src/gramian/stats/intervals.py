@@ -1,15 +1,22 @@
-"""95% intervals for test scores, where rows come in units that are not independent within.
+"""95% intervals for test scores, where rows may depend on each other.
 
-A unit is a group (one patient's rows) or a row with its copies. `units` numbers them from 0.
+Most figures are, to first order, the mean of one term a row (its influence). `Sampling` turns such
+terms into a standard error, and so holds all that is known about the dependence.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 from scipy.optimize import brentq
 from scipy.stats import rankdata
+
+TAIL = 0.025
+_Z = float(special.ndtri(1 - TAIL))
+# Fewer units than this all fall on one side by chance more than one time in twenty.
+_FEWEST_DIFFERENCES = 6
 
 
 class Estimate(NamedTuple):
@@ -21,37 +28,91 @@ class Estimate(NamedTuple):
 
 
 UNKNOWN = Estimate(np.nan, np.nan, np.nan)
-_TAIL = 0.025
-_Z = float(special.ndtri(1 - _TAIL))
-_RESAMPLES = 1000
-MOST_RESAMPLED_UNITS = 2000
-_FEWEST_RESAMPLED_UNITS = 5
-# Fewer units than this all fall on one side by chance more than one time in twenty.
-_FEWEST_DIFFERENCES = 6
 
 
-def _t_quantile(degrees_of_freedom: float) -> float:
-    """Return how many standard errors make half a 95% interval."""
-    return float(special.stdtrit(degrees_of_freedom, 1 - _TAIL))
+@dataclass(frozen=True)
+class Sampling:
+    """How the tested rows depend on each other.
 
-
-def effective_size(units: np.ndarray) -> float:
-    """Count rows as if those of one unit always agreed (Kish's effective sample size).
-
-    The agreement within units cannot be estimated from a handful of errors, so assume the worst.
+    Attributes
+    ----------
+    units : ndarray of int
+        Equal for rows that count as one observation: a patient's rows, or a row and its copies.
+    blocks : ndarray of int or None
+        Each row's site or period. Intervals widen by as much as the blocks are seen to differ.
+    inflation : float
+        A factor on every variance, for dependence that the rows cannot show.
     """
-    sizes = np.bincount(units).astype(np.float64)
-    return float(sizes.sum() ** 2 / (sizes @ sizes))
+
+    units: np.ndarray
+    blocks: np.ndarray | None = None
+    inflation: float = 1.0
+
+    def take(self, rows: np.ndarray) -> "Sampling":
+        """Return the sampling of the given rows."""
+        blocks = None if self.blocks is None else self.blocks[rows]
+        return replace(self, units=self.units[rows], blocks=blocks)
+
+    @property
+    def n_units(self) -> int:
+        """The number of independent observations."""
+        return int(np.count_nonzero(np.bincount(self.units)))
+
+    def effective_size(self) -> float:
+        """Count rows as if those of one unit always agreed (Kish's effective sample size).
+
+        Their agreement cannot be estimated from a handful of errors, so this assumes the worst.
+        """
+        sizes = np.bincount(self.units).astype(np.float64)
+        return float(sizes.sum() ** 2 / (sizes @ sizes))
+
+    def design_effect(self, terms: np.ndarray) -> float:
+        """Return the variance of the mean of `terms`, over what it is with independent units."""
+        n_blocks = 0 if self.blocks is None else len(np.unique(self.blocks))
+        by_unit = _variance_of_mean(terms, self.units) if n_blocks > 1 else 0.0
+        if self.blocks is None or not 0 < by_unit < np.inf:
+            return self.inflation
+        by_block = _variance_of_mean(terms, self.blocks) * (t_quantile(n_blocks - 1) / _Z) ** 2
+        return self.inflation * max(1.0, by_block / by_unit)
+
+    def standard_error(self, terms: np.ndarray) -> float:
+        """Return the standard error of the mean of `terms`, or infinity if there is one unit."""
+        return float(np.sqrt(_variance_of_mean(terms, self.units) * self.design_effect(terms)))
+
+    def margin(self, terms: np.ndarray) -> float:
+        """Return half the width of the t interval for the mean of `terms`."""
+        return t_quantile(max(self.n_units - 1, 1)) * self.standard_error(terms)
 
 
-def proportion(successes: np.ndarray, units: np.ndarray) -> Estimate:
+def _variance_of_mean(terms: np.ndarray, clusters: np.ndarray) -> float:
+    sums = np.bincount(clusters, terms - terms.mean())
+    count = np.count_nonzero(np.bincount(clusters))
+    return float(sums @ sums * count / (count - 1) / len(terms) ** 2) if count > 1 else np.inf
+
+
+def t_quantile(degrees_of_freedom: float) -> float:
+    """Return how many standard errors make half a 95% interval."""
+    return float(special.stdtrit(degrees_of_freedom, 1 - TAIL))
+
+
+def around(value: float, terms: np.ndarray, sampling: Sampling) -> Estimate:
+    """Return `value` with the t interval that its influence `terms` give."""
+    margin = sampling.margin(terms) if np.isfinite(value) else np.nan
+    if not np.isfinite(margin):
+        return UNKNOWN._replace(value=value)
+    return Estimate(value, value - margin, value + margin)
+
+
+def proportion(successes: np.ndarray, sampling: Sampling) -> Estimate:
     """Return the share of true values, with a Clopper-Pearson interval on the effective size."""
     if len(successes) == 0:
         return UNKNOWN
-    share, size = float(successes.mean()), effective_size(units)
-    hits, misses = share * size, (1 - share) * size
-    low = special.betaincinv(hits, misses + 1, _TAIL) if share > 0 else 0.0
-    high = special.betaincinv(hits + 1, misses, 1 - _TAIL) if share < 1 else 1.0
+    share = float(successes.mean())
+    size = sampling.effective_size() / sampling.design_effect(successes)
+    hits = share * size
+    misses = size - hits
+    low = special.betaincinv(hits, misses + 1, TAIL) if share > 0 else 0.0
+    high = special.betaincinv(hits + 1, misses, 1 - TAIL) if share < 1 else 1.0
     return Estimate(share, float(low), float(high))
 
 
@@ -62,20 +123,27 @@ def average(shares: Sequence[Estimate]) -> Estimate:
     return Estimate(*(value.mean() + np.array([0, -below, above])).tolist())
 
 
-def standard_error(terms: np.ndarray, units: np.ndarray) -> float:
-    """Return the standard error of the mean of `terms`, or infinity if there is one unit."""
-    sums = np.bincount(units, terms - terms.mean())
-    if len(sums) < 2:
-        return np.inf
-    return float(np.sqrt(sums @ sums * len(sums) / (len(sums) - 1)) / len(terms))
-
-
-def clear_sign(differences: np.ndarray, units: np.ndarray) -> int:
+def clear_sign(differences: np.ndarray, sampling: Sampling) -> int:
     """Return the sign of the mean of `differences`, or 0 if its interval holds zero."""
-    if np.count_nonzero(np.bincount(units, differences)) < _FEWEST_DIFFERENCES:
+    if np.count_nonzero(np.bincount(sampling.units, differences)) < _FEWEST_DIFFERENCES:
         return 0
-    margin = _t_quantile(max(units.max(), 1)) * standard_error(differences, units)
-    return int(np.sign(differences.mean())) if abs(differences.mean()) > margin else 0
+    mean = differences.mean()
+    return int(np.sign(mean)) if abs(mean) > sampling.margin(differences) else 0
+
+
+def clearly_smaller(losses: np.ndarray, others: np.ndarray, sampling: Sampling) -> int:
+    """Return 1 if `losses` are clearly smaller in sum than `others`, -1 if larger, and else 0.
+
+    The interval is for the logarithm of their ratio. One for the difference would be as wide as
+    the largest loss, which on a skewed target hides even a thousandfold gain.
+    """
+    if np.count_nonzero(np.bincount(sampling.units, others - losses)) < _FEWEST_DIFFERENCES:
+        return 0
+    sign = int(np.sign(others.sum() - losses.sum()))
+    if not (losses.any() and others.any()):
+        return sign
+    terms = others / others.mean() - losses / losses.mean()
+    return sign if abs(np.log(others.sum() / losses.sum())) > sampling.margin(terms) else 0
 
 
 def auc_terms(positive: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -94,7 +162,16 @@ def auc_terms(positive: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return terms
 
 
-def roc_auc(positive: np.ndarray, scores: np.ndarray, units: np.ndarray) -> Estimate:
+def recall_terms(actual: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """Return terms whose mean is the balanced accuracy, and whose spread gives its variance."""
+    right = predicted == actual
+    counts = np.bincount(actual)
+    recalls = np.bincount(actual, right) / np.maximum(counts, 1)
+    deviations = (right - recalls[actual]) * len(actual) / counts[actual]
+    return (recalls.sum() + deviations) / np.count_nonzero(counts)
+
+
+def roc_auc(positive: np.ndarray, scores: np.ndarray, sampling: Sampling) -> Estimate:
     """Return the ROC AUC with Newcombe's score interval, which keeps its width at an AUC of 1.
 
     Its model of the variance is scaled up wherever DeLong's estimate from the rows is larger.
@@ -103,13 +180,13 @@ def roc_auc(positive: np.ndarray, scores: np.ndarray, units: np.ndarray) -> Esti
         return UNKNOWN
     terms = auc_terms(positive, scores)
     area = float(np.clip(terms.mean().round(12), 0, 1))
-    m, n = effective_size(units[positive]), effective_size(units[~positive])
+    m, n = (sampling.take(side).effective_size() for side in (positive, ~positive))
 
     def modelled(auc: float) -> float:
         pairs = 1 + ((m + n) / 2 - 1) * ((1 - auc) / (2 - auc) + auc / (1 + auc))
-        return auc * (1 - auc) * pairs / (m * n)
+        return sampling.inflation * auc * (1 - auc) * pairs / (m * n)
 
-    observed = min(standard_error(terms, units) ** 2, 0.25)
+    observed = min(sampling.standard_error(terms) ** 2, 0.25)
     scale = max(1.0, observed / modelled(area)) if 0 < area < 1 else 1.0
 
     def outside(auc: float) -> float:
@@ -119,47 +196,3 @@ def roc_auc(positive: np.ndarray, scores: np.ndarray, units: np.ndarray) -> Esti
     low = brentq(outside, 0, area - step) if area > 0 else 0.0
     high = brentq(outside, area + step, 1) if area < 1 else 1.0
     return Estimate(area, low, high)
-
-
-def regression_scores(
-    actual: np.ndarray, predicted: np.ndarray, units: np.ndarray
-) -> dict[str, Estimate]:
-    """Return R2, MAE and RMSE, with intervals from a bootstrap of whole units."""
-    random = np.random.default_rng(0)
-    # Units pooled at random vary as the units do, and bound the cost of resampling.
-    pools = (random.permutation(units.max() + 1) % MOST_RESAMPLED_UNITS)[units]
-    return pooled_scores(pooled_errors(actual, predicted, actual.mean(), pools))
-
-
-def pooled_errors(
-    actual: np.ndarray, predicted: np.ndarray, centre: float, pools: np.ndarray, count: int = 0
-) -> np.ndarray:
-    """Return five sums by pool, which add up across chunks. `centre` is any typical target."""
-    errors, centred = actual - predicted, actual - centre
-    terms = (None, np.abs(errors), errors**2, centred, centred**2)
-    return np.array([np.bincount(pools, term, count) for term in terms])
-
-
-def pooled_scores(sums: np.ndarray) -> dict[str, Estimate]:
-    """Return what `regression_scores` does, from the `pooled_errors` of pools that hold rows."""
-    random = np.random.default_rng(1)
-    k = sums.shape[1]
-    draws = [np.bincount(random.integers(k, size=k), minlength=k) for _ in range(_RESAMPLES)]
-    rows, absolute, squared, total, total_squared = sums @ np.array([np.ones(k), *draws]).T
-    variation = total_squared - total**2 / rows
-    variation[variation <= 1e-12 * total_squared] = np.nan
-    samples = {
-        "r2": 1 - squared / variation,
-        "mae": absolute / rows,
-        "rmse": np.sqrt(squared / rows),
-    }
-    # Plain percentiles are too narrow on few units; Hesterberg's expansion widens them.
-    enough = k >= _FEWEST_RESAMPLED_UNITS
-    tail = special.ndtr(-np.sqrt(k / (k - 1)) * _t_quantile(k - 1)) if enough else np.nan
-
-    def estimate(sample: np.ndarray) -> Estimate:
-        if np.isnan(tail + sample[0]):
-            return UNKNOWN._replace(value=float(sample[0]))
-        return Estimate(float(sample[0]), *np.nanquantile(sample, [tail, 1 - tail]).tolist())
-
-    return {name: estimate(sample) for name, sample in samples.items()}

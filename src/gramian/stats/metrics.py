@@ -80,3 +80,9 @@ def r2(actual: np.ndarray, predicted: np.ndarray, weight: Weight = None) -> floa
     """Return the share of the target's variance that the predictions explain."""
     variance = mean((actual - mean(actual, weight)) ** 2, weight)
     return 1 - mean_squared_error(actual, predicted, weight) / variance if variance > 0 else np.nan
+
+
+def net_benefit(positive: np.ndarray, probabilities: np.ndarray, threshold: float) -> float:
+    """Return the cases found a row, less the false alarms, each priced at the threshold's odds."""
+    called = probabilities >= threshold
+    return mean(called & positive) - mean(called & ~positive) * threshold / (1 - threshold)

@@ -3,6 +3,7 @@
 Folds are seeded and stratified, and keep copies of a row, and groups, on one side.
 """
 
+from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -73,6 +74,60 @@ def assign_folds(
     if groups is not None and unit_count <= _FEW_GROUPS:
         of_row = _balanced(units, labels, n_folds, random, of_row)
     return Folds(of_row, rule, units)
+
+
+def leave_one_out(groups: np.ndarray) -> list[Split]:
+    """Test each group in turn on a model of the others."""
+    members = (groups == group for group in np.unique(groups))
+    return [Split(np.flatnonzero(~held), np.flatnonzero(held)) for held in members]
+
+
+def forward_splits(
+    times: np.ndarray, n_folds: int, share: float, *, groups: Any = None, random_state: Any = 0
+) -> list[Split]:
+    """Cut the latest `share` of the rows into periods, and test each on the rows before it.
+
+    Rows of one time stay together, so there may be fewer splits than `n_folds`, or none. Rows with
+    no time count as the earliest. No group has rows on both sides of a split.
+    """
+    times = np.nan_to_num(times, nan=-np.inf)
+    distinct, counts = np.unique(times, return_counts=True)
+    if len(distinct) < 2:
+        return []
+    rows_before = np.cumsum(counts)[:-1]
+    wanted = len(times) * np.linspace(1 - share, 1, n_folds, endpoint=False)
+    starts = np.unique([distinct[1 + np.abs(rows_before - rows).argmin()] for rows in wanted])
+    random = check_random_state(random_state)
+    splits = []
+    for start, end in pairwise([*starts, np.inf]):
+        train = times < start
+        test = ~train & (times < end)
+        if groups is not None:
+            tested = _groups_to_test(groups, train, test, random)[groups]
+            train, test = train & ~tested, test & tested
+        splits.append(Split(np.flatnonzero(train), np.flatnonzero(test)))
+    return [split for split in splits if len(split.train)]
+
+
+def _groups_to_test(
+    groups: np.ndarray, train: np.ndarray, test: np.ndarray, random: Any
+) -> np.ndarray:
+    """Choose the groups that give up their early rows; the others give up their late ones.
+
+    These are the groups that lie mostly in the test period and, until they hold a third of its
+    rows, those that come nearest to that.
+    """
+    early, late = np.bincount(groups, train), np.bincount(groups, test)
+    lateness = late / np.maximum(early + late, 1)
+    order = np.lexsort((random.permutation(len(late)), -lateness))
+    tested = lateness > 0.5
+    tested[order[: np.searchsorted(np.cumsum(late[order]), late.sum() / 3) + 1]] = True
+    return tested
+
+
+def restrict(splits: list[Split], rows: np.ndarray) -> list[Split]:
+    """Return the splits of only the given rows, as positions among those."""
+    return [Split(*(np.flatnonzero(np.isin(rows, side)) for side in split)) for split in splits]
 
 
 def _as_numbers(X: Any) -> Any:

@@ -1,156 +1,179 @@
-"""Score a model's outputs on labelled rows, alone and against baselines."""
+"""Score a model's predictions for labelled rows, alone and against baselines."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
+from gramian.model.heads import Head, Predictions, Task
+from gramian.model.model import Model
 from gramian.stats import intervals, metrics
-from gramian.stats.intervals import Estimate
+from gramian.stats.bootstrap import regression_scores
+from gramian.stats.calibration import calibration_line
+from gramian.stats.intervals import UNKNOWN, Estimate, Sampling
+from gramian.workflow.baselines import Answers, guesses, trivial_name
 from gramian.workflow.results import Assessment, Baseline, Mistake, Screening
+from gramian.workflow.rows import Rows
+
+Scores = dict[str, Estimate]
 
 _MISTAKES_LISTED = 10
-
-
-@dataclass(frozen=True)
-class Answers:
-    """What one model said about the test rows.
-
-    `predicted` holds values or class positions; `ranking`, for two classes, rises with the
-    chance that a row is positive.
-    """
-
-    name: str
-    predicted: np.ndarray
-    ranking: np.ndarray | None = None
-    probabilities: np.ndarray | None = None
+_ONLY_FOR_OUR_MODEL = ("precision", "npv", "calibration_slope", "calibration_intercept")
 
 
 def assess(
+    head: Head,
     actual: np.ndarray,
-    ours: Answers,
-    baselines: dict[str, Answers],
-    units: np.ndarray,
-    row_numbers: np.ndarray,
+    ours: Predictions,
+    baselines: Mapping[str, Answers],
+    sampling: Sampling,
+    numbers: np.ndarray,
     *,
-    balanced: bool = False,
+    folds: np.ndarray | None = None,
+    repeats: int = 1,
 ) -> Assessment:
-    """Score `ours`, as classes if it has probabilities. Rows with equal `units` are dependent.
+    """Score `ours`, which a model with this kind of `head` predicted for the rows `numbers`.
 
-    If `balanced`, baselines are judged by balanced rather than plain accuracy.
+    With several `repeats`, the arrays hold one after another, and `sampling` ties a row's together.
     """
-    units = np.unique(units, return_inverse=True)[1]
-    if ours.probabilities is None:
-        return _assess_values(actual, ours, baselines, units, row_numbers)
-    n_classes = ours.probabilities.shape[1]
-    right = ours.predicted == actual
+    scores = SCORES[head.task](actual, ours, sampling)
+    if getattr(head, "class_weights", ()):  # the model aims at this, so it leads
+        scores = {"balanced_accuracy": scores["balanced_accuracy"]} | scores
+    headline = next(iter(scores))
 
-    def right_among(classes: np.ndarray) -> tuple[Estimate, ...]:
-        members = (classes == code for code in range(n_classes))
-        return tuple(intervals.proportion(right[rows], units[rows]) for rows in members)
+    def compare(name: str, theirs: Predictions) -> Baseline:
+        # One unit gives no intervals, and so spares their cost.
+        found = SCORES[head.task](actual, theirs, Sampling(np.zeros(len(actual), np.intp)))
+        values = {key: score.value for key, score in found.items()}
+        values = {key: value for key, value in values.items() if key not in _ONLY_FOR_OUR_MODEL}
+        if headline == "roc_auc" and np.ptp(theirs.scores) == 0:
+            gain = (scores[headline].low > 0.5) - (scores[headline].high < 0.5)
+        else:
+            gain = _gain(headline, actual, ours, theirs, sampling)
+        return Baseline(name, values, gain, theirs.scores)
 
-    recall, precision = right_among(actual), right_among(ours.predicted)
-    scores = {"accuracy": intervals.proportion(right, units)}
-    mean_recall = {"balanced_accuracy": intervals.average(recall)}
-    scores = mean_recall | scores if balanced else scores | mean_recall
-    if ours.ranking is not None:
-        area = intervals.roc_auc(actual == 1, ours.ranking, units)
-        scores |= {"sensitivity": recall[1], "specificity": recall[0], "precision": precision[1]}
-        if _ranked(actual, ours):
-            value = metrics.average_precision(actual == 1, ours.ranking)
-            scores = {"roc_auc": area, **scores}
-            scores["average_precision"] = intervals.UNKNOWN._replace(value=value)
-
-    chance = ours.probabilities[np.arange(len(actual)), actual]
-    worst = [row for row in np.argsort(chance, kind="stable") if not right[row]]
-    cells = np.bincount(actual * n_classes + ours.predicted, minlength=n_classes**2)
-    merit = _class_merit(actual, ours, balanced)
-
-    def gain_on(baseline: Answers) -> int:
-        if "roc_auc" in scores and baseline.ranking is not None and np.ptp(baseline.ranking) == 0:
-            return (scores["roc_auc"].low > 0.5) - (scores["roc_auc"].high < 0.5)
-        return intervals.clear_sign(merit - _class_merit(actual, baseline, balanced), units)
-
-    return Assessment(
+    once = slice(len(actual) // repeats)
+    mistakes = _worst_values if head.task == "regression" else _worst_classes
+    test = Assessment(
         scores=scores,
         actual=actual,
-        predicted=ours.predicted,
-        mistakes=[
-            Mistake(int(row_numbers[row]), actual[row], ours.predicted[row], chance[row])
-            for row in worst[:_MISTAKES_LISTED]
-        ],
-        independent_rows=int(units.max()) + 1,
-        baselines={
-            key: Baseline(
-                baseline.name, _class_scores(actual, baseline), gain_on(baseline), baseline.ranking
-            )
-            for key, baseline in baselines.items()
-        },
-        probabilities=ours.probabilities,
-        ranking=ours.ranking,
-        confusion=cells.reshape(n_classes, n_classes),
-        recall=recall,
-        precision=precision,
+        predictions=ours,
+        sampling=sampling,
+        numbers=numbers,
+        folds=np.zeros(len(actual), np.intp) if folds is None else folds,
+        repeats=repeats,
+        mistakes=mistakes(actual[once], ours.take(once), numbers[once]),
+        baselines={key: compare(*answers) for key, answers in baselines.items()},
+    )
+    if head.task == "regression":
+        return test
+    return replace(
+        test,
+        confusion=_confusion(actual, ours, repeats),
+        recall=_right_among(actual, actual, ours, sampling),
+        precision=_right_among(ours.predicted, actual, ours, sampling),
     )
 
 
-def _ranked(actual: np.ndarray, answers: Answers) -> bool:
-    return answers.ranking is not None and actual.min() < actual.max()
+def assess_model(model: Model, known: Rows, test: Rows, sampling: Sampling) -> Assessment:
+    """Score one model on the rows `test`, beside guessing the average or commonest of `known`."""
+    trivial = Answers(trivial_name(known), guesses(known, len(test)))
+    ours = model.predictions(test.X)
+    return assess(model.head, test.y, ours, {"trivial": trivial}, sampling, test.numbers)
 
 
-def _class_merit(actual: np.ndarray, answers: Answers, balanced: bool = False) -> np.ndarray:
-    """Return a term per row whose mean is the headline score."""
-    if answers.ranking is not None and _ranked(actual, answers):
-        return intervals.auc_terms(actual == 1, answers.ranking)
-    if balanced:
-        return _recall_terms(actual, answers.predicted)
-    return (answers.predicted == actual).astype(np.float64)
+def _regression_scores(actual: np.ndarray, said: Predictions, sampling: Sampling) -> Scores:
+    return regression_scores(actual, said.predicted, sampling)
 
 
-def _recall_terms(actual: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """Return terms whose mean is the balanced accuracy, and whose spread gives its variance."""
-    right = predicted == actual
-    counts = np.bincount(actual)
-    recalls, present = np.bincount(actual, right) / np.maximum(counts, 1), np.count_nonzero(counts)
-    deviations = (right - recalls[actual]) * len(actual) / counts[actual]
-    return (recalls.sum() + deviations) / present
-
-
-def _class_scores(actual: np.ndarray, answers: Answers) -> dict[str, float]:
-    scores = {
-        "accuracy": metrics.accuracy(actual, answers.predicted),
-        "balanced_accuracy": metrics.balanced_accuracy(actual, answers.predicted),
+def _many_class_scores(actual: np.ndarray, said: Predictions, sampling: Sampling) -> Scores:
+    return {
+        "accuracy": intervals.proportion(said.predicted == actual, sampling),
+        "balanced_accuracy": intervals.average(_right_among(actual, actual, said, sampling)),
     }
-    if answers.ranking is not None and _ranked(actual, answers):
-        scores["roc_auc"] = metrics.roc_auc(actual == 1, answers.ranking)
-        scores["average_precision"] = metrics.average_precision(actual == 1, answers.ranking)
-    return scores
 
 
-def _assess_values(
-    actual: np.ndarray,
-    ours: Answers,
-    baselines: dict[str, Answers],
-    units: np.ndarray,
-    row_numbers: np.ndarray,
-) -> Assessment:
-    squared = (actual - ours.predicted) ** 2
+def _two_class_scores(actual: np.ndarray, said: Predictions, sampling: Sampling) -> Scores:
+    positive = actual == 1
+    specificity, sensitivity = _right_among(actual, actual, said, sampling)
+    npv, precision = _right_among(said.predicted, actual, said, sampling)
+    squared = (said.outputs[:, 1] - positive) ** 2
+    brier = Estimate(*np.clip(intervals.around(squared.mean(), squared, sampling), 0, 1).tolist())
+    scores = _many_class_scores(actual, said, sampling) | {
+        "sensitivity": sensitivity,
+        "specificity": specificity,
+        "precision": precision,
+        "npv": npv,
+        "brier": brier,
+    }
+    if positive.all() or not positive.any():
+        return scores
+    slope, intercept = calibration_line(positive, said.scores, sampling)
+    return {
+        "roc_auc": intervals.roc_auc(positive, said.scores, sampling),
+        **scores,
+        "average_precision": UNKNOWN._replace(
+            value=metrics.average_precision(positive, said.scores)
+        ),
+        "calibration_slope": slope,
+        "calibration_intercept": intercept,
+    }
 
-    def compare(baseline: Answers) -> Baseline:
-        scores = intervals.regression_scores(actual, baseline.predicted, np.zeros_like(units))
-        gain = intervals.clear_sign((actual - baseline.predicted) ** 2 - squared, units)
-        return Baseline(baseline.name, {name: score.value for name, score in scores.items()}, gain)
 
-    return Assessment(
-        scores=intervals.regression_scores(actual, ours.predicted, units),
-        actual=actual,
-        predicted=ours.predicted,
-        mistakes=[
-            Mistake(int(row_numbers[row]), actual[row], ours.predicted[row], None)
-            for row in np.argsort(-squared, kind="stable")[:_MISTAKES_LISTED]
-        ],
-        independent_rows=int(units.max()) + 1,
-        baselines={key: compare(baseline) for key, baseline in baselines.items()},
-    )
+# Each gives the headline score first.
+SCORES: dict[Task, Callable[[np.ndarray, Predictions, Sampling], Scores]] = {
+    "regression": _regression_scores,
+    "two_classes": _two_class_scores,
+    "many_classes": _many_class_scores,
+}
+
+
+def _right_among(
+    classes: np.ndarray, actual: np.ndarray, said: Predictions, sampling: Sampling
+) -> tuple[Estimate, ...]:
+    """Return the share called right among the rows of each of `classes`."""
+    right = said.predicted == actual
+    members = (classes == code for code in range(said.outputs.shape[1]))
+    return tuple(intervals.proportion(right[rows], sampling.take(rows)) for rows in members)
+
+
+def _gain(
+    score: str, actual: np.ndarray, ours: Predictions, theirs: Predictions, sampling: Sampling
+) -> int:
+    """Return 1 if `ours` is clearly better by `score`, -1 if clearly worse, and else 0."""
+    if score == "r2":
+        losses, others = ((actual - said.predicted) ** 2 for said in (ours, theirs))
+        return intervals.clearly_smaller(losses, others, sampling)
+
+    def terms(said: Predictions) -> np.ndarray:
+        if score == "roc_auc":
+            return intervals.auc_terms(actual == 1, said.scores)
+        if score == "balanced_accuracy":
+            return intervals.recall_terms(actual, said.predicted)
+        return (said.predicted == actual).astype(np.float64)
+
+    return intervals.clear_sign(terms(ours) - terms(theirs), sampling)
+
+
+def _confusion(actual: np.ndarray, said: Predictions, repeats: int) -> np.ndarray:
+    """Count actual (rows) against predicted classes, averaged over the repeats."""
+    n_classes = said.outputs.shape[1]
+    cells = np.bincount(actual * n_classes + said.predicted, minlength=n_classes**2)
+    # Rounding the running totals keeps each class's number of rows.
+    totals = np.round(cells.reshape(n_classes, n_classes).cumsum(axis=1) / repeats)
+    return np.diff(totals.astype(np.intp), axis=1, prepend=0)
+
+
+def _worst_values(actual: np.ndarray, said: Predictions, numbers: np.ndarray) -> list[Mistake]:
+    worst = np.argsort(-np.abs(actual - said.predicted), kind="stable")[:_MISTAKES_LISTED]
+    return [Mistake(int(numbers[row]), actual[row], said.predicted[row], None) for row in worst]
+
+
+def _worst_classes(actual: np.ndarray, said: Predictions, numbers: np.ndarray) -> list[Mistake]:
+    wrong = np.flatnonzero(said.predicted != actual)
+    chances = said.outputs[np.arange(len(actual)), actual]
+    worst = wrong[np.argsort(chances[wrong], kind="stable")[:_MISTAKES_LISTED]]
+    return [Mistake(int(numbers[r]), actual[r], said.predicted[r], chances[r]) for r in worst]
 
 
 def screening(test: Assessment, prevalence: float) -> Screening:

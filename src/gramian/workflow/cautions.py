@@ -7,17 +7,31 @@ from scipy import sparse
 
 from gramian.model.target import Target
 from gramian.preprocessing.outliers import tame_range
+from gramian.runtime.options import option
+from gramian.stats.thresholds import positives_needed
 from gramian.tables import Table
 from gramian.workflow.results import Assessment, Importance, Result
 from gramian.workflow.rows import Rows
 from gramian.workflow.settings import Settings
-from gramian.workflow.threshold import positives_needed
 
 _FEW_ROWS = 50
 _FEW_OF_A_CLASS = 25
 
 
-def about_data(table: Table, rows: Rows) -> Iterator[str]:
+def about_fit(result: Result, table: Table, rows: Rows, settings: Settings) -> Iterator[str]:
+    """Give every caution about a fit to `rows`, which are the labelled rows of `table`."""
+    yield from result.details.cautions
+    if result.test is not None:
+        yield from about_test(result.test, rows.target, result.model.group is not None)
+        yield from _about_sensitivity(result, result.test, settings.sensitivity)
+    yield from _about_importance(result.importance)
+    yield from _about_search(result, settings)
+    yield from _about_time_limit(result)
+    yield from _about_data(table, rows)
+    yield from _about_wild_values(rows, capped=settings.model != "linear")
+
+
+def _about_data(table: Table, rows: Rows) -> Iterator[str]:
     """Warn of what makes a random test set flatter than real use, or hides part of the target."""
     dates = [column.name for column in table.columns if column.kind == "date"]
     if dates and rows.groups is None:
@@ -33,16 +47,18 @@ def about_data(table: Table, rows: Rows) -> Iterator[str]:
                 yield (
                     f"{counts[end]:,} rows have exactly the {word} {rows.target.name}, "
                     f"{values[end]:,.10g}. That may be a cap, or a code for a missing value "
-                    "(see --missing), rather than a measurement."
+                    f"(see {option('missing')}), rather than a measurement."
                 )
 
 
-def about_wild_values(rows: Rows, capped: bool) -> Iterator[str]:
+def _about_wild_values(rows: Rows, capped: bool) -> Iterator[str]:
     """Point to the values that lie far beyond the rest of their column."""
     columns = {} if rows.target.labels else {rows.target.name: rows.y}
     if not sparse.issparse(rows.X):
-        features = zip(rows.schema.features, rows.X.T, strict=True)
-        columns |= {feature.name: values for feature, values in features if feature.levels is None}
+        features = zip(rows.schema.features, np.asarray(rows.X).T, strict=True)
+        columns |= {
+            feature.name: values for feature, values in features if feature.kind == "number"
+        }
     wildest = []
     for name, values in columns.items():
         excess = np.nan_to_num(np.abs(values - np.clip(values, *tame_range(values))))
@@ -53,7 +69,7 @@ def about_wild_values(rows: Rows, capped: bool) -> Iterator[str]:
         yield (
             f"A few values lie far beyond the rest of their column, and {effect}: "
             f"{'; '.join(wildest[:3])}{' and more' * (len(wildest) > 3)}. If they are errors, "
-            "correct them or name them with --missing."
+            f"correct them or name them with {option('missing')}."
         )
 
 
@@ -64,6 +80,11 @@ def about_test(test: Assessment, target: Target, grouped: bool) -> Iterator[str]
         yield f"Every row has {only}, so this says nothing of how other classes fare."
     elif test.baselines["trivial"].gain <= 0:
         yield f"This model is not clearly better than {test.baselines['trivial'].name}."
+    if next(iter(test.scores)) == "balanced_accuracy":
+        yield (
+            "One class dominates, so the model aims to find every class equally well. That costs "
+            "plain accuracy; judge it by balanced accuracy."
+        )
     counts = () if test.confusion is None else test.confusion.sum(axis=1)
     missed = [code for code, found in enumerate(test.recall) if found.value < 0.5]
     if missed:
@@ -79,7 +100,7 @@ def about_test(test: Assessment, target: Target, grouped: bool) -> Iterator[str]
         )
 
 
-def about_importance(weights: Importance | None) -> Iterator[str]:
+def _about_importance(weights: Importance | None) -> Iterator[str]:
     """Warn of columns with huge effects that cancel."""
     # Shuffling the only column of a perfect model lowers R2 by 2.
     if weights is None or weights.score != "r2" or weights.loss[0] < 4:
@@ -88,32 +109,39 @@ def about_importance(weights: Importance | None) -> Iterator[str]:
     yield (
         f"The model gives very large effects that cancel out to columns that nearly repeat one "
         f"another ({', '.join(names)}). The predictions hold while those columns move together, "
-        "but their separate effects and importance mean little; --drop one of them."
+        f"but their separate effects and importance mean little; leave one out with "
+        f"{option('drop')}."
     )
 
 
-def about_search(result: Result, settings: Settings) -> Iterator[str]:
-    """Warn where the tuning went wrong, was cut short, or cannot keep a promise."""
-    test, tuning, gram = result.test, result.tuning, result.gram
-    if test is None or tuning is None or gram is None:
+def _about_search(result: Result, settings: Settings) -> Iterator[str]:
+    """Warn where the tuning of a plain SVM went wrong."""
+    test, tuning, gram = result.test, result.details.tuning, result.details.gram
+    if test is None or tuning is None or gram is None or result.details.members:
         return
-    beaten_by = [baseline.name for baseline in test.baselines.values() if baseline.gain < 0]
+    beaten_by = [key for key, baseline in test.baselines.items() if baseline.gain < 0]
     if gram.verdict != "healthy" and (beaten_by or test.baselines["trivial"].gain <= 0):
-        advice = " Leave out --gamma to have it searched." if settings.gamma else ""
+        advice = f" Leave out {option('gamma')} to have it searched." if settings.gamma else ""
         yield f"The kernel does not suit the data. {gram.summary}{advice}"
-    elif test.baselines["untuned"].gain < 0:
+    elif "untuned" in beaten_by:
         yield "An SVM at default settings did clearly better on the test rows than the tuned one."
-    if tuning.scoring == "balanced_accuracy":
+
+
+def _about_time_limit(result: Result) -> Iterator[str]:
+    tuning = result.details.tuning
+    if tuning is not None and tuning.stopped_early:
         yield (
-            "One class dominates, so the model was tuned to find every class equally well. That "
-            "costs plain accuracy; judge it by balanced accuracy."
+            f"{option('time_limit')} stopped the search after {len(tuning.cv_results['params'])} "
+            "settings. The best of those was kept; a longer search may do better."
         )
-    if tuning.stopped_early:
+    if result.learned_rows is not None:
         yield (
-            f"--time-limit stopped the search after {len(tuning.cv_results['params'])} settings. "
-            "The best of those was kept; a longer search may do better."
+            f"Within {option('time_limit')} the saved model could learn from only "
+            f"{result.learned_rows:,} of the {result.data.rows:,} rows. More time may do better."
         )
-    wanted = settings.sensitivity
+
+
+def _about_sensitivity(result: Result, test: Assessment, wanted: float | None) -> Iterator[str]:
     if wanted is None:
         return
     positives = result.data.class_counts[1]

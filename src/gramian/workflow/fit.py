@@ -1,57 +1,53 @@
-"""From a table to a tested model. The test rows are used once, after every choice is made."""
+"""From a table to a tested model: choose the columns, test the recipe, and explain the result."""
 
+import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 
-from gramian.runtime import progress
-from gramian.runtime.errors import InputError
+from gramian.model.profile import Profile
+from gramian.runtime.options import option
 from gramian.tables import ReadOptions, Table, read_table
 from gramian.workflow import cautions, explain
-from gramian.workflow.assess import assess, screening
+from gramian.workflow.assess import screening
 from gramian.workflow.audit import audit_columns, likely_group
-from gramian.workflow.baselines import answers_of, baselines_of_svm
 from gramian.workflow.cluster import on_scheduler
-from gramian.workflow.linear import fit_linear
 from gramian.workflow.results import DataSummary, Result
-from gramian.workflow.rows import Rows, hold_out
+from gramian.workflow.rows import Rows
 from gramian.workflow.settings import Settings
 from gramian.workflow.streaming import Source, fit_streamed, should_stream, survey
+from gramian.workflow.subgroups import by_subgroup
 from gramian.workflow.summary import summarise
 from gramian.workflow.task import choose_target, require_two_classes
-from gramian.workflow.train import train_svm
-from gramian.workflow.tune import tune
-
-_FOUND_GROUP = (
-    "Several rows have the same {!r}, so it is taken as --group and the test is on new ones. "
-    "If such rows are independent, give --no-group."
-)
+from gramian.workflow.validation import fit_and_test
 
 
 def fit_file(path: str, options: ReadOptions, settings: Settings) -> Result:
     """Read the data file at `path` and do the whole job on it."""
-    with on_scheduler(settings.scheduler):
-        source = Source(path, replace(options, drop=settings.drop))
-        if should_stream(source, settings):
-            found = survey(source, settings)
-            fit = partial(fit_streamed, found)
-            return fit_table(found.sample, settings, options.missing, fit)
-        return fit_table(read_table(path, source.options), settings, options.missing)
+    source = Source(path, replace(options, drop=settings.drop))
+    if should_stream(source, settings):
+        found = survey(source, settings)
+        return fit_table(found.sample, settings, options.missing, partial(fit_streamed, found))
+    return fit_table(read_table(path, source.options), settings, options.missing)
 
 
 def fit_table(
     table: Table,
     settings: Settings,
     missing: tuple[str, ...] = (),
-    linear: Callable[[Rows, DataSummary, Settings], Result] = fit_linear,
+    fit: Callable[[Rows, DataSummary, Settings], Result] = fit_and_test,
 ) -> Result:
-    """Audit, split, tune, test and refit. `missing` are the markers the table was read with."""
+    """Do the whole job on a table. `missing` are the markers that it was read with."""
     column = table.columns[-1] if settings.target is None else table.find(settings.target)
     notes = table.notes
     if settings.group is None and settings.find_group:
         settings = replace(settings, group=likely_group(table, column, settings.features))
-        notes += (_FOUND_GROUP.format(settings.group),) * (settings.group is not None)
+        if settings.group is not None:
+            notes += (
+                f"Several rows have the same {settings.group!r}, so it is taken as "
+                f"{option('group')} and the test is on new ones. If such rows are independent, "
+                f"give {option('group', False)}.",
+            )
     audit = audit_columns(
         table,
         column,
@@ -61,69 +57,47 @@ def fit_table(
         missing=missing,
     )
     target, task_reason = choose_target(audit.target, settings)
-    require_two_classes(target, sensitivity=settings.sensitivity, prevalence=settings.prevalence)
+    require_two_classes(
+        target,
+        threshold=settings.threshold,
+        costs=max(settings.costs, default=None),
+        sensitivity=settings.sensitivity,
+        prevalence=settings.prevalence,
+    )
+    by = [audit.table.find(name, option("by")) for name in settings.by]
     y = target.encode(audit.target)
     rows = Rows(audit.schema, target, audit.X, y, audit.groups, audit.table.row_numbers)
     data = replace(summarise(table, rows, audit.left_out), notes=notes)
+    with on_scheduler(settings.scheduler):
+        result = fit(rows, data, settings)
 
-    result = (linear if settings.model == "linear" else _fit_svm)(rows, data, settings)
-    group = None if settings.group is None else table.find(settings.group, "--group").name
-    warnings = [*audit.leaks.values(), *result.cautions]
-    if result.test is not None:
-        warnings += cautions.about_test(result.test, target, group is not None)
-    warnings += cautions.about_importance(result.importance)
-    warnings += [*cautions.about_search(result, settings), *cautions.about_data(table, rows)]
-    warnings += cautions.about_wild_values(rows, capped=settings.model == "svm")
-    return replace(
-        result,
-        model=replace(result.model, group=group),
-        task_reason=task_reason,
-        cautions=tuple(warnings),
-    )
+    group = None if settings.group is None else table.find(settings.group, option("group")).name
+    scores = {} if result.test is None else result.test.scores
+    profile = Profile.of(rows.schema, rows.X, {name: score.value for name, score in scores.items()})
+    result = replace(result, model=replace(result.model, group=group, profile=profile))
+    if group is not None and result.split is not None and result.split.method == "sites":
+        by.append(audit.table.find(group))
+    result = replace(result, subgroups=by_subgroup(result, by, rows.numbers))
+    result = _explained(result, rows, settings)
+    warnings = (*audit.leaks.values(), *cautions.about_fit(result, table, rows, settings))
+    return replace(result, task_reason=task_reason, cautions=warnings)
 
 
-def _step(name: str) -> AbstractContextManager[None]:
-    """Show a step of unknown length, and not the progress of its many parts."""
-    progress.report(name, 0, 0)
-    return progress.listening(None)
-
-
-def _fit_svm(rows: Rows, data: DataSummary, settings: Settings) -> Result:
-    if not rows.target.labels and len(rows) < 10:
-        raise InputError(
-            f"{len(rows)} rows are too few to tune and test an SVM. --model linear fits them all."
-        )
-    train, held_out, split = hold_out(rows, settings.seed)
-    tuning = tune(train, settings)
-    with _step("fitting the chosen model"):
-        tested, threshold_reason = train_svm(train, tuning, settings)
-    with _step("fitting the baselines"):
-        baselines = baselines_of_svm(tested, train, held_out)
-    test = assess(
-        held_out.y,
-        answers_of(tested, held_out.X, "tuned SVM"),
-        baselines,
-        held_out.units,
-        held_out.numbers,
-        balanced=bool(tested.class_weights),
-    )
-    with _step("refitting on all rows"):
-        model, _ = train_svm(rows, tuning, settings)
-    if settings.sensitivity is None:  # so that the test describes the threshold that is saved
-        model = replace(model, threshold=tested.threshold)
-    importance = None
-    if settings.report or not rows.target.labels:  # for numbers, a caution rests on it too
-        importance = explain.permutation_importance(tested, held_out, settings.seed)
-    return Result(
-        model,
-        data,
-        test,
-        split,
-        threshold_reason=threshold_reason,
-        tested_threshold=tested.threshold,
-        tuning=tuning,
-        gram=explain.gram_view(tested, train, settings.seed),
-        importance=importance,
-        traces=explain.class_traces(rows),
-        screening=None if settings.prevalence is None else screening(test, settings.prevalence),
-    )
+def _explained(result: Result, rows: Rows, settings: Settings) -> Result:
+    """Add what follows from the model and its test, and needs no more fitting."""
+    if (threshold := result.model.threshold) is not None:
+        result = replace(result, threshold_reason=settings.threshold_rule.reason(threshold))
+    if settings.prevalence is not None and result.test is not None:
+        result = replace(result, screening=screening(result.test, settings.prevalence))
+    if not settings.report or time.monotonic() > settings.deadline:
+        return result
+    weights, importance = result.details.column_weights, result.importance
+    leading = sorted(weights, key=weights.__getitem__, reverse=True)
+    if importance is not None and not importance.in_blocks:
+        leading = [
+            name for name, loss in zip(importance.names, importance.loss, strict=True) if loss > 0
+        ]
+    if settings.model == "linear":  # its equation says it all
+        leading = []
+    effects = explain.effects(result.model, rows, leading, settings.seed)
+    return replace(result, effects=effects, traces=explain.class_traces(rows))

@@ -51,8 +51,10 @@ def predict_file(
     keep: Sequence[str] = (),
 ) -> Predicted:
     """Pass CSV text to `write`: for each row its IDs, prediction, probabilities and warning."""
-    schema, result = model.preparation.schema, Predicted()
-    step = max(1, BATCH_CELLS // len(model.preparation.origin_)) if schema.features else BATCH_CELLS
+    schema, result = model.schema, Predicted()
+    step = (
+        max(1, BATCH_CELLS // len(model.preprocessor.origin_)) if schema.features else BATCH_CELLS
+    )
     for chunk in schema.read_chunks(path, options, keep):
         result.notes += chunk.notes
         kept = _kept_columns(model, chunk, keep)
@@ -72,13 +74,13 @@ def predict_file(
 
 def _refuse_a_leading_id(model: Model, table: Table, X: Any) -> None:
     """Without a header, an ID before the features is as wide as an answer after them."""
-    preparation, schema = model.preparation, model.preparation.schema
+    schema = model.schema
     if not (table.answers_assumed and schema.features) or schema.file_columns[0] != schema.names[0]:
         return
     first = X[:, 0]
     all_whole_and_distinct = (first % 1 == 0).all() and len(np.unique(first)) == len(first)
-    trained_on_fractions = preparation.low_[0] % 1 or preparation.high_[0] % 1
-    mostly_far = preparation.outside(X)[:, 0].mean() > 0.5
+    trained_on_fractions = any(ends[0] % 1 > 0 for ends in model.preprocessor.value_range())
+    mostly_far = model.preprocessor.outside(X)[:, 0].mean() > 0.5
     if all_whole_and_distinct and (mostly_far or (trained_on_fractions and len(first) > 2)):
         raise InputError(
             f"{table.source} has no header, and its first column looks like an ID rather than "
@@ -92,7 +94,7 @@ def _kept_columns(model: Model, table: Table, keep: Sequence[str]) -> list[Colum
     asked = match_names(table.names, keep)
     if absent := [name for name in keep if name not in asked]:
         raise InputError(f"--keep: {table.source} has no column {listed(absent)}.")
-    features = {name_key(feature.name) for feature in model.preparation.schema.features}
+    features = {name_key(feature.name) for feature in model.schema.features}
     return [
         column
         for index, column in enumerate(table.columns)
@@ -122,8 +124,8 @@ def _answers(model: Model, X: Any) -> list[list[Any]]:
 
 def _warnings(model: Model, table: Table, X: Any, result: Predicted) -> list[str]:
     """Return each row's warning, and count them and the missing values in `result`."""
-    schema = model.preparation.schema
-    marks = {FAR: model.preparation.outside(X)}
+    schema = model.schema
+    marks = {FAR: model.preprocessor.outside(X)}
     if schema.features:
         missing = np.isnan([column.values for column in schema.columns(table)]).T
         marks[UNSEEN] = np.isnan(X) & ~missing

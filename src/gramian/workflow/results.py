@@ -1,12 +1,15 @@
 """What `fit` and `evaluate` found, as plain values for the terminal, JSON and the report."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from gramian.model.heads import Predictions
 from gramian.model.model import Model
-from gramian.stats.intervals import Estimate
+from gramian.stats.intervals import Estimate, Sampling
+
+Method = Literal["holdout", "cv", "sites", "time"]
 
 
 @dataclass(frozen=True)
@@ -27,18 +30,37 @@ class DataSummary:
 
 
 @dataclass(frozen=True)
-class Holdout:
-    """How rows were set aside for the test. `rule` is "copies", "plain" or "groups"."""
+class Validation:
+    """How the recipe was tested.
+
+    Attributes
+    ----------
+    train_rows, test_rows : int
+        The rows that a tested model learned from, on average, and all the rows that were tested.
+    rule : {"groups", "copies", "plain"}
+        What stayed on one side of every split.
+    seed : int
+    method : {"holdout", "cv", "sites", "time"}
+    folds, repeats : int
+        The splits in one repeat, and the repeats.
+    time, tested_from : str or None
+        The column that ordered the rows, and its earliest value among those tested.
+    """
 
     train_rows: int
     test_rows: int
     rule: str
     seed: int
+    method: Method = "holdout"
+    folds: int = 1
+    repeats: int = 1
+    time: str | None = None
+    tested_from: str | None = None
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """The search. `cv_results` has the "params" and "mean_test_score" of each setting tried."""
+    """An SVM's search. `cv_results` has the "params" and "mean_test_score" of each setting."""
 
     best_params: dict[str, Any]
     scoring: str
@@ -46,7 +68,8 @@ class Tuning:
     cv_results: dict[str, Any]
     best_index: int
     folds: int
-    rows: int
+    rows: int  # that were searched on, which may be a sample of the training rows
+    training_rows: int
     stopped_early: bool
     balanced: bool
 
@@ -74,17 +97,48 @@ class Equation:
     digits: int = 6  # how many must be written for the equation to give the model's answers
 
 
+class Member(NamedTuple):
+    """A model that was tried for a blend.
+
+    `name` fits into a sentence, as "the tuned SVM" does. `weight` is its share of the blend, and 0
+    if it was dropped. `score` is its own out-of-fold score, of the kind that `scoring` names.
+    """
+
+    name: str
+    weight: float
+    score: float = np.nan
+    scoring: str = ""
+
+
+@dataclass(frozen=True)
+class Details:
+    """What a recipe has to tell about its model. Each part is shown if it is there.
+
+    `column_weights` maps the input columns to the weights that a kernel learned for them. `notes`
+    are sentences on how the model was made, and `cautions` on what may be wrong with it.
+    """
+
+    tuning: Tuning | None = None
+    gram: Gram | None = None
+    equation: Equation | None = None
+    members: tuple[Member, ...] = ()
+    column_weights: dict[str, float] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class Baseline:
     """Another model's result on the same test rows.
 
     `gain` is 1 if our model is clearly better, -1 if clearly worse, and 0 if the rows cannot tell.
+    `ranking` holds its scores for those rows.
     """
 
     name: str
     scores: dict[str, float]
     gain: int
-    ranking: np.ndarray | None = None  # for two classes, the scores behind its ROC curve
+    ranking: np.ndarray
 
 
 class Mistake(NamedTuple):
@@ -98,19 +152,66 @@ class Mistake(NamedTuple):
 
 @dataclass(frozen=True)
 class Assessment:
-    """A model's result on labelled rows. Classes are positions in the target's labels."""
+    """A model's result on labelled rows. Classes are positions in the target's labels.
+
+    The arrays have one entry for each row in each repeat, one repeat after another.
+    """
 
     scores: dict[str, Estimate]  # the headline score first
     actual: np.ndarray
-    predicted: np.ndarray
+    predictions: Predictions
+    sampling: Sampling
+    numbers: np.ndarray  # the rows' places in the file
+    folds: np.ndarray  # which split of its repeat tested each row
+    repeats: int
     mistakes: list[Mistake]
-    independent_rows: int  # groups, or distinct rows
-    baselines: dict[str, Baseline] = field(default_factory=dict)  # "trivial", "linear", "untuned"
-    probabilities: np.ndarray | None = None
-    ranking: np.ndarray | None = None
+    baselines: dict[str, Baseline]  # of "trees", "untuned", "linear" and "trivial"
     confusion: np.ndarray | None = None
     recall: tuple[Estimate, ...] = ()
     precision: tuple[Estimate, ...] = ()
+
+    @property
+    def predicted(self) -> np.ndarray:
+        """The predicted values or classes."""
+        return self.predictions.predicted
+
+    @property
+    def rows(self) -> int:
+        """The number of different rows, which is that of one repeat."""
+        return len(self.actual) // self.repeats
+
+    @property
+    def independent_rows(self) -> int:
+        """The number of groups, or of distinct rows."""
+        return self.sampling.n_units
+
+
+@dataclass(frozen=True)
+class Subgroup:
+    """The scores among the test rows that have one `level` of a column."""
+
+    level: str
+    rows: int
+    scores: dict[str, Estimate]
+    observed: float  # the mean target, or the share of positives; NaN for many classes
+    predicted: float  # the mean prediction, or the mean probability
+
+
+@dataclass(frozen=True)
+class ColumnShift:
+    """A column in new data beside the same in training, where that is known; otherwise NaN.
+
+    `distance` is a number's change of mean in training standard deviations, or the share of a
+    category's rows that would have to change level. `finding` is empty if nothing stands out.
+    """
+
+    name: str
+    missing: float
+    training_missing: float
+    mean: float
+    training_mean: float
+    distance: float
+    finding: str
 
 
 @dataclass(frozen=True)
@@ -128,13 +229,25 @@ class Importance:
 
 
 @dataclass(frozen=True)
+class Effect:
+    """The model's mean output at each of a column's `values`, which stand for any `levels`.
+
+    `curves` has one row: the prediction or the probability of a positive; or one for each class.
+    """
+
+    name: str
+    values: np.ndarray
+    levels: tuple[str, ...]
+    curves: np.ndarray
+
+
+@dataclass(frozen=True)
 class Traces:
-    """Each class's mean and standard deviation along the numeric columns."""
+    """Each class's mean and standard deviation along the columns of a signal."""
 
     names: tuple[str, ...]
     mean: np.ndarray
     spread: np.ndarray
-    standardised: bool
 
 
 @dataclass(frozen=True)
@@ -155,14 +268,16 @@ class Result:
     model: Model
     data: DataSummary
     test: Assessment | None
-    split: Holdout | None = None
+    split: Validation | None = None
+    details: Details = field(default_factory=Details)
+    learned_rows: int | None = None  # that the saved model learned from, if not all
     task_reason: str = ""
     threshold_reason: str = ""
-    tested_threshold: float | None = None
-    tuning: Tuning | None = None
-    gram: Gram | None = None
-    equation: Equation | None = None
+    tested_thresholds: tuple[float, ...] = ()
+    subgroups: dict[str, tuple[Subgroup, ...]] = field(default_factory=dict)  # by column
+    shifts: tuple[ColumnShift, ...] = ()
     importance: Importance | None = None
+    effects: tuple[Effect, ...] = ()
     traces: Traces | None = None
     screening: Screening | None = None
     cautions: tuple[str, ...] = ()

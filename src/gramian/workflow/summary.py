@@ -14,7 +14,9 @@ def summarise(table: Table, rows: Rows, left_out: Mapping[str, str]) -> DataSumm
     """Describe `table`, whose labelled rows are `rows`."""
     missing = {}
     if not sparse.issparse(rows.X):
-        gaps = zip(rows.schema.names, np.isnan(rows.X).sum(axis=0).tolist(), strict=True)
+        gaps = zip(
+            rows.schema.names, np.isnan(np.asarray(rows.X)).sum(axis=0).tolist(), strict=True
+        )
         missing = {name: count for name, count in gaps if count}
     return DataSummary(
         source=table.source,

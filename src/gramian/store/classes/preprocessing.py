@@ -117,11 +117,6 @@ def _stored(parameters: str, fitted: str, check: Any) -> Stored:
 
 
 CLASSES = {
-    "Preparation": Stored(
-        "gramian.model.preparation",
-        "schema standardize drop_first",
-        "origin_ level_ fill_ offset_ scale_ low_ high_ capped_ unit_rows_",
-    ),
     "Preprocessor": _stored("transformers target", "n_features_in_", _check_preprocessor),
     "Numbers": _stored(
         "columns standardize reach tame",

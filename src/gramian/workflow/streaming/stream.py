@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gramian.descent import Chunks
-from gramian.model.preparation import Preparation
 from gramian.model.schema import Schema
+from gramian.preprocessing import Preprocessor
 from gramian.runtime.errors import InputError
 from gramian.workflow.settings import Settings
 from gramian.workflow.streaming.split import Sides, unit_hashes
@@ -24,9 +24,9 @@ class Piece(NamedTuple):
     units: np.ndarray
     held: np.ndarray
 
-    def prepared(self, preparation: Preparation, training_only: bool) -> tuple[np.ndarray, ...]:
+    def prepared(self, preprocessor: Preprocessor, training_only: bool) -> tuple[np.ndarray, ...]:
         rows = ~self.held if training_only else slice(None)
-        return preparation.transform(self.X[rows]), self.y[rows]
+        return preprocessor.transform(self.X[rows]), self.y[rows]
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,8 @@ class Stream:
         if count != self.survey.rows:
             raise InputError(f"{self.survey.source.path} changed while it was being read.")
 
-    def prepared(self, preparation: Preparation, *, training_only: bool) -> Chunks:
+    def prepared(self, preprocessor: Preprocessor, *, training_only: bool) -> Chunks:
         def read() -> Iterator[tuple[np.ndarray, ...]]:
-            return (piece.prepared(preparation, training_only) for piece in self)
+            return (piece.prepared(preprocessor, training_only) for piece in self)
 
-        return Chunks(read, len(preparation.origin_))
+        return Chunks(read, len(preprocessor.origin_))

@@ -1,0 +1,85 @@
+"""Run a recipe within the time that it has, and learn the head from its out-of-fold scores."""
+
+import time
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gramian.model.heads import Evidence, RegressionHead
+from gramian.model.model import Model
+from gramian.runtime.threads import OutOfTime, checkpoint, until
+from gramian.stats.conformal import ErrorModel
+from gramian.workflow.recipes import RECIPES
+from gramian.workflow.recipes.base import Fitted, HeldOut, Job
+from gramian.workflow.rows import FOLDS
+
+# Under a time limit, choices are made on this many rows, and then ever more rows are fitted.
+_FIRST_ROWS = 5000
+_GROWTH = 3
+_LAST_RESORT_ROWS = 500  # fitted whatever the time, so that there is always a model
+_NO_TIME = 1e-6
+_MOST_ERRORS = 20_000
+
+
+class Trained(NamedTuple):
+    """A finished model, the recipe's own result, and the number of rows that it learned from."""
+
+    model: Model
+    fitted: Fitted
+    n_rows: int
+
+
+def train(job: Job, earlier: Trained | None = None) -> Trained:
+    """Fit the job's recipe, with the choices of `earlier` if that is given.
+
+    Where time runs out, the result is the largest fit that was finished, which may be `earlier`.
+    """
+    if job.seconds == np.inf:
+        return _train_once(job, earlier, len(job.rows))
+    deadline = time.monotonic() + job.seconds
+    best = earlier
+    size = _FIRST_ROWS if earlier is None else _GROWTH * earlier.n_rows
+    with suppress(OutOfTime), until(deadline):
+        while best is None or best.n_rows < len(job.rows):
+            checkpoint()
+            seconds = (deadline - time.monotonic()) * (1 if size >= len(job.rows) else 0.5)
+            best = _train_once(replace(job, seconds=max(seconds, _NO_TIME)), best, size)
+            size *= _GROWTH
+    return best or _train_once(replace(job, seconds=_NO_TIME), None, _LAST_RESORT_ROWS)
+
+
+def _train_once(job: Job, earlier: Trained | None, size: int) -> Trained:
+    rows = job.rows.sample(size, job.settings.seed)
+    like = None if earlier is None else earlier.fitted
+    fitted = RECIPES[job.settings.model](replace(job, rows=rows, like=like))
+    if fitted.held_out is None and like is not None:
+        fitted = replace(fitted, held_out=like.held_out)
+    held_out = fitted.held_out or HeldOut(rows.take(np.arange(0)), np.zeros(0))
+    evidence = Evidence(held_out.scores, held_out.rows.y, job.rows.y)
+    rule = job.settings.threshold_rule
+    head = fitted.model.head.learn(evidence, rule, calibrate=not fitted.final)
+    return Trained(replace(fitted.model, head=head), fitted, len(rows))
+
+
+def with_intervals(model: Model, *sources: HeldOut | None) -> Model:
+    """Give a regression its prediction intervals. Each row counts once, from the first source."""
+    head = model.head
+    if not isinstance(head, RegressionHead) or not any(sources):
+        return model
+    actual, scores, prepared, folds = [], [], [], []
+    seen = np.zeros(0, np.intp)
+    for rows, values in filter(None, sources):
+        fresh = np.flatnonzero(~np.isin(rows.numbers, seen))
+        fresh = np.random.default_rng(0).permutation(fresh)[: _MOST_ERRORS - len(seen)]
+        if len(fresh):
+            seen = np.append(seen, rows.numbers[fresh])
+            actual.append(rows.y[fresh])
+            scores.append(values[fresh])
+            prepared.append(model.preprocessor.transform(rows.X[fresh]))
+            folds.append((rows.numbers if rows.groups is None else rows.groups)[fresh] % FOLDS)
+    predicted = head.predictions(np.concatenate(scores)).predicted
+    X = np.vstack(prepared) if isinstance(prepared[0], np.ndarray) else prepared[0]
+    error_model = ErrorModel.fit(np.concatenate(actual), predicted, X, np.concatenate(folds))
+    return replace(model, head=replace(head, error_model=error_model))

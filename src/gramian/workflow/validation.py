@@ -1,0 +1,150 @@
+"""Test a whole recipe on rows that it never saw, then fit it to all rows.
+
+Every choice is made inside the recipe, from its training rows alone. With several splits this is
+nested cross-validation.
+"""
+
+import time
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gramian.model.heads import Predictions, TwoClassHead
+from gramian.model.model import Model
+from gramian.runtime import progress
+from gramian.runtime.errors import InputError
+from gramian.runtime.options import option
+from gramian.runtime.stages import step
+from gramian.stats.splitters import Split
+from gramian.workflow import explain
+from gramian.workflow.assess import assess
+from gramian.workflow.baselines import fit_baselines
+from gramian.workflow.plan import Plan, choose_plan
+from gramian.workflow.recipes.base import HeldOut, Job
+from gramian.workflow.results import Assessment, DataSummary, Result
+from gramian.workflow.rows import Rows
+from gramian.workflow.settings import Settings
+from gramian.workflow.training import Trained, train, with_intervals
+
+FEWEST_ROWS_FOR_A_TEST = 20  # an equation of fewer rows is given without one
+_FEWEST_ROWS_TO_TUNE = 10
+# Shares of the time that is left under a limit. What the fits leave goes to baselines and figures.
+_FITS_SHARE = 0.8
+_TESTED_FIT_SHARE = 0.6
+
+
+class Trial(NamedTuple):
+    """A model of one split's training rows, and what it said of the test rows."""
+
+    split: Split
+    model: Model
+    n_rows: int  # that it learned from
+    predictions: Predictions
+
+
+def fit_and_test(rows: Rows, data: DataSummary, settings: Settings) -> Result:
+    """Test the recipe that the settings name, and return its model of all the rows."""
+    if not rows.target.labels and settings.model == "linear" and len(rows) < FEWEST_ROWS_FOR_A_TEST:
+        saved = train(Job(rows, settings))
+        return Result(saved.model, data, None, details=saved.fitted.details)
+    if not rows.target.labels and len(rows) < _FEWEST_ROWS_TO_TUNE:
+        raise InputError(
+            f"{len(rows)} rows are too few to tune and test a kernel model. "
+            f"{option('model', 'linear')} fits them all."
+        )
+    plan = choose_plan(rows, settings)
+    if plan.method != "time":
+        rows = replace(rows, times=None)
+    job = Job(rows, settings, seconds=_FITS_SHARE * (settings.deadline - time.monotonic()))
+    saved, repeats = (_test_once if len(plan.repeats[0]) == 1 else _cross_validate)(job, plan)
+    plan = replace(plan, repeats=plan.repeats[: len(repeats)])
+
+    trials = repeats[0]
+    tested = rows.take(np.concatenate([trial.split.test for trial in trials]))
+    test = _assess(rows, plan, repeats, settings)
+    errors = HeldOut(tested, test.predictions.scores[: len(tested)])
+    model = with_intervals(saved.model, errors, saved.fitted.held_out)
+    result = Result(
+        model,
+        data,
+        test,
+        plan.record(settings.seed),
+        details=saved.fitted.details,
+        learned_rows=saved.n_rows if saved.n_rows < len(rows) else None,
+        tested_thresholds=tuple(filter(None, (trial.model.threshold for trial in trials))),
+    )
+    # For numbers a caution rests on the importance, so it is measured even without a report.
+    if (settings.report or not rows.target.labels) and time.monotonic() < settings.deadline:
+        models = [trial.model for trial in trials]
+        weights = explain.permutation_importance(models, tested, settings.seed, test.folds)
+        result = replace(result, importance=weights)
+    return result
+
+
+def _test_once(job: Job, plan: Plan) -> tuple[Trained, list[list[Trial]]]:
+    """Test on one split, then fit all rows with the same choices."""
+    deadline = time.monotonic() + job.seconds
+    split = plan.repeats[0][0]
+    # Under a time limit the tested model may be the one that is saved.
+    known = replace(job, rows=job.rows.take(split.train), saved=job.seconds < np.inf)
+    tested = train(replace(known, seconds=_TESTED_FIT_SHARE * job.seconds))
+    trial = _trial(job.rows, split, tested)
+    progress.report("refitting on all rows", 0, 0)
+    saved = train(replace(job, seconds=deadline - time.monotonic()), tested)
+    if isinstance(saved.model.head, TwoClassHead) and job.settings.sensitivity is None:
+        # The test then describes the threshold that is saved.
+        head = replace(saved.model.head, threshold=tested.model.threshold or 0.5)
+        saved = saved._replace(model=replace(saved.model, head=head))
+    return saved, [[trial]]
+
+
+def _cross_validate(job: Job, plan: Plan) -> tuple[Trained, list[list[Trial]]]:
+    """Fit all rows, then every split afresh. Repeats for which there is no time are left out."""
+    deadline = time.monotonic() + job.seconds
+    n_splits = sum(map(len, plan.repeats))
+    job = replace(job, n_fits=n_splits + 1)
+    saved = train(replace(job, seconds=job.seconds / (len(plan.repeats[0]) + 1)))
+    repeats: list[list[Trial]] = []
+    for splits in plan.repeats:
+        started = time.monotonic()
+        trials: list[Trial] = []
+        for split in splits:
+            progress.report("cross-validating", sum(map(len, repeats)) + len(trials), n_splits)
+            seconds = (deadline - time.monotonic()) / (len(splits) - len(trials))
+            fold = replace(job, rows=job.rows.take(split.train), seconds=seconds, saved=False)
+            with progress.listening(None):
+                trials.append(_trial(job.rows, split, train(fold)))
+        repeats.append(trials)
+        if time.monotonic() - started > (deadline - time.monotonic()) / 2:
+            break
+    return saved, repeats
+
+
+def _trial(rows: Rows, split: Split, trained: Trained) -> Trial:
+    predictions = trained.model.predictions(rows.X[split.test])
+    return Trial(split, trained.model, trained.n_rows, predictions)
+
+
+def _assess(rows: Rows, plan: Plan, repeats: list[list[Trial]], settings: Settings) -> Assessment:
+    """Score all repeats together. The baselines are fitted to the first repeat's splits."""
+    trials = [trial for repeat in repeats for trial in repeat]
+    positions = np.concatenate([trial.split.test for trial in trials])
+    with step("fitting the baselines"):
+        learned = max(trial.n_rows for trial in trials)
+        baselines = fit_baselines(rows, plan, settings, learned)
+    first = positions[: len(positions) // len(repeats)]
+    place = np.zeros(len(rows), np.intp)
+    place[first] = np.arange(len(first))
+    sizes = [len(trial.split.test) for trial in trials]
+    folds = np.repeat([fold for repeat in repeats for fold in range(len(repeat))], sizes)
+    return assess(
+        trials[0].model.head,
+        rows.y[positions],
+        Predictions.joined([trial.predictions for trial in trials]),
+        {key: answers.take(place[positions]) for key, answers in baselines.items()},
+        plan.sampling.take(positions),
+        rows.numbers[positions],
+        folds=folds,
+        repeats=len(repeats),
+    )
