@@ -205,3 +205,13 @@ def test_a_product_never_holds_the_matrix():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 3 * N * N / 20
+
+
+@pytest.mark.parametrize("far", [0, 15, 1e6])
+def test_predictions_lose_nothing_to_far_rows_or_vectors(far):
+    B = WIDE[:40] + 1e5
+    B[:3] += far
+    A = np.vstack([B + 0.01, np.full((1, 70), 1e307)])
+    outputs = Expansion.of(RBF(0.05), B, np.eye(40))(A, 1)
+    assert_allclose(outputs[:-1], kernel_matrix("rbf", A[:-1], B, 0.05), rtol=0, atol=1e-12)
+    assert not outputs[-1].any()

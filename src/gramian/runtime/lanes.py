@@ -7,6 +7,7 @@ Offsets count elements from the start of a C-contiguous array, and are not bound
 
 import operator
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -289,11 +290,16 @@ def exp2(_: Any, power: Any) -> Any:
         rounder = _constant(floats, 1.5 * 2.0**mantissa)
         whole = builder.fadd(args[0], rounder)
         rest = builder.fsub(args[0], builder.fsub(whole, rounder))
-        first, *others = (_constant(floats, c) for c in _exp2_polynomial(degree))
-        for coefficient in others:
-            first = _call(builder, "fmuladd", floats, [first, rest, coefficient])
+        # Even and odd terms apart: the processor overlaps two short chains of multiply-adds.
+        square = builder.fmul(rest, rest)
+        coefficients = [_constant(floats, c) for c in _exp2_polynomial(degree)]
+        even, odd = (
+            reduce(lambda so_far, c: _call(builder, "fmuladd", floats, [so_far, square, c]), terms)
+            for terms in (coefficients[::2], coefficients[1::2])
+        )
+        fraction = _call(builder, "fmuladd", floats, [odd, rest, even])
         exponent = builder.shl(builder.bitcast(whole, integers), _constant(integers, mantissa))
-        scaled = builder.bitcast(builder.add(builder.bitcast(first, integers), exponent), floats)
+        scaled = builder.bitcast(builder.add(builder.bitcast(fraction, integers), exponent), floats)
         visible = builder.fcmp_ordered(">", args[0], _constant(floats, floor))
         return builder.select(visible, scaled, _constant(floats, 0.0))
 

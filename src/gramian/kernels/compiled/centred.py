@@ -189,6 +189,18 @@ class CentredData:
         return summing * (np.minimum(products, 1) + 1 if formula.profile == TANH else products)
 
 
+def with_norms(points: Points, *, as_sources: bool) -> Points:
+    """Dense rows with two more features, whose dot product is the rows' squared distance.
+
+    A source b becomes `(-2 b, 1, b . b)`, and a target a becomes `(a, a . a, 1)`.
+    """
+    rows = points.values.reshape(-1, points.features)
+    extended = np.ones((len(rows), points.features + 2), rows.dtype)
+    np.multiply(rows, -2 if as_sources else 1, out=extended[:, :-2])
+    extended[:, -1 if as_sources else -2] = row_norms(rows, SQUARED)
+    return Points(extended.ravel(), _NO_COLUMNS, _NO_STARTS, points.norms, points.features + 2)
+
+
 def scaled_norms(formula: Formula, norms: Any) -> Any:
     """Gamma times the metric value, against the origin, of rows with these `row_norms`."""
     return formula.gamma * (np.sqrt(norms) if formula.metric == EUCLIDEAN else norms)

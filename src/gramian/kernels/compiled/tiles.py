@@ -274,7 +274,6 @@ def multiply(
     Each row of `coef` is padded with zeros to whole lanes. No kernel row is kept.
     """
     points = borrowed(points)
-    lanes = width(panels)
     depth = points.features + 1
     sources = coef.shape[1]
     height = _tile_height(points)
@@ -288,9 +287,31 @@ def multiply(
             )
             apply_profile(formula, tile, len(some) * count)
             for r in range(len(outputs)):
-                for t in range(len(some)):
-                    result = widen(repeat(tile, 0))
-                    for at in range(0, count, lanes):
-                        weights = load(coef, r * sources + begin + at, tile)
-                        result = result + widen(load(tile, t * count + at, tile)) * weights
-                    out[first + t, outputs[r]] += total(result)
+                sums = tail(out, first * out.shape[1] + outputs[r])
+                weights = tail(coef, r * sources + begin)
+                _add_weighted(tile, len(some), count, weights, sums, out.shape[1])
+
+
+@jit(inline=True)
+def _add_weighted(
+    tile: np.ndarray, rows: int, count: int, weights: np.ndarray, out: np.ndarray, stride: int
+) -> None:
+    """Add each tile row's weighted sum to `out`; four at a time, which the processor overlaps."""
+    fours = rows & ~3
+    for t in range(0, fours, 4):
+        sum0 = sum1 = sum2 = sum3 = widen(repeat(tile, 0))
+        for at in range(0, count, width(tile)):
+            weight = load(weights, at, tile)
+            sum0 = sum0 + widen(load(tile, t * count + at, tile)) * weight
+            sum1 = sum1 + widen(load(tile, (t + 1) * count + at, tile)) * weight
+            sum2 = sum2 + widen(load(tile, (t + 2) * count + at, tile)) * weight
+            sum3 = sum3 + widen(load(tile, (t + 3) * count + at, tile)) * weight
+        out[np.uint64(t * stride)] += total(sum0)
+        out[np.uint64((t + 1) * stride)] += total(sum1)
+        out[np.uint64((t + 2) * stride)] += total(sum2)
+        out[np.uint64((t + 3) * stride)] += total(sum3)
+    for t in range(fours, rows):
+        sum0 = widen(repeat(tile, 0))
+        for at in range(0, count, width(tile)):
+            sum0 = sum0 + widen(load(tile, t * count + at, tile)) * load(weights, at, tile)
+        out[np.uint64(t * stride)] += total(sum0)

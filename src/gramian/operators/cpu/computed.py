@@ -7,8 +7,8 @@ import numpy as np
 
 from gramian.data.arrays import Rows, slices
 from gramian.kernels.compiled import matrices, tiles
-from gramian.kernels.compiled.centred import CentredData
-from gramian.kernels.compiled.formula import DOT, IDENTITY, POWER, Formula
+from gramian.kernels.compiled.centred import CentredData, scaled_norms, with_norms
+from gramian.kernels.compiled.formula import DOT, EXPONENTIAL, IDENTITY, POWER, SQUARED, Formula
 from gramian.kernels.compiled.tiles import Points
 from gramian.operators.base import CoefGroup, Operator, Predictor
 from gramian.operators.cpu import stored_loops
@@ -24,6 +24,8 @@ _PANEL_STEP = 256  # sources; one tile's worth
 _CACHED_PANEL_BYTES = 256 << 10  # half of a second-level cache
 _CENTRED_VALUES = 1 << 18  # of new rows at a time
 _STRIP = 128  # columns of a stored matrix at a time; a whole number of lanes in any precision
+_WORTH_NORMS = 10  # features; from here on, a dot product and two norms beat summing differences
+_NEAR_CENTRE = 1000  # gamma * squared norm; within it, that costs an RBF value under 1e-12
 _LARGEST_FLOAT32 = 1e30  # leaves room below float32's 3e38 for sums
 
 
@@ -95,6 +97,10 @@ class ComputedOperator(Operator):
 
     def predictor(self, groups: list[CoefGroup], width: int) -> Predictor:
         vectors = self.data.read(self.data.X, self.dtype)
+        formula = self.formula
+        if by_norms := self._suits_norms:
+            vectors = with_norms(vectors, as_sources=True)
+            formula = formula._replace(metric=DOT)
         positions = np.arange(self.shape[1])
         packed = [
             (tiles.pack(vectors, positions[members]), tiles.pad(coef, self.dtype), outputs)
@@ -110,15 +116,24 @@ class ComputedOperator(Operator):
                     some = slice(start, min(start + step, part.stop, len(out)))
                     rows = self.layouts.transform(A if len(out) == 1 else A[some])
                     points = self.data.read(rows, self.dtype)
+                    if by_norms:
+                        points = with_norms(points, as_sources=False)
                     targets = np.arange(some.stop - start)
                     for panels, coef, outputs in packed:
-                        tiles.multiply(
-                            points, self.formula, targets, panels, coef, outputs, out[some]
-                        )
+                        tiles.multiply(points, formula, targets, panels, coef, outputs, out[some])
 
             in_slices(work, len(out), row_cost, threads)
 
         return add
+
+    @property
+    def _suits_norms(self) -> bool:
+        """Whether this is an RBF kernel whose distances are best taken from dot products."""
+        data, formula = self.data, self.formula
+        gaussian = (formula.metric, formula.profile) == (SQUARED, EXPONENTIAL)
+        if not gaussian or data.sparse or data.cost < _WORTH_NORMS or self.dtype != np.float64:
+            return False
+        return bool(scaled_norms(formula, data.norms.max()) < _NEAR_CENTRE)
 
     @cached_property
     def diagonal(self) -> np.ndarray:
