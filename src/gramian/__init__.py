@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from gramian import kernels, plot
     from gramian.api import fit
     from gramian.descent import GDRegressor
+    from gramian.ridge import KernelRidge
     from gramian.search import SVMSearchCV
     from gramian.store import load, save
     from gramian.svm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
@@ -15,6 +16,7 @@ __all__ = [
     "SVC",
     "SVR",
     "GDRegressor",
+    "KernelRidge",
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
@@ -30,6 +32,7 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"], "svm"),
     "GDRegressor": "descent",
+    "KernelRidge": "ridge",
     "SVMSearchCV": "search",
     "fit": "api",
     "load": "store",

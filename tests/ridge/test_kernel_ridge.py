@@ -16,9 +16,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info
 
 import gramian
-from gramian import SVMSearchCV
+from gramian import KernelRidge, SVMSearchCV
 from gramian.kernels import Matern, Transformed
-from gramian.ridge import KernelRidge
 from gramian.ridge.symmetric import Cholesky, SymmetricMatrix
 from gramian.ridge.system import LowRank
 from gramian.runtime import progress
