@@ -7,14 +7,14 @@ from scipy.special import stdtrit
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
-from gramian.descent.block import Block
+from gramian.data.block import Block
+from gramian.data.chunks import Chunks, row_slices
 from gramian.descent.inputs import check_columns, training_rows
-from gramian.descent.learning import stored_sums
-from gramian.descent.measure import MAX_COLUMNS, sums_of
+from gramian.descent.learning import stored_stats
+from gramian.descent.least_squares.measure import MAX_COLUMNS, measure_stats
+from gramian.descent.least_squares.scaling import Scaling
+from gramian.descent.least_squares.spectrum import Spectrum
 from gramian.descent.regressor import GDRegressor
-from gramian.descent.rows import Chunks, slices
-from gramian.descent.space import Space
-from gramian.descent.spectrum import Spectrum
 from gramian.runtime.errors import InputError
 
 
@@ -75,40 +75,40 @@ def coefficient_table(
 
     if model.loss != "squared_error" or (model.penalty and model.alpha):
         return withheld("their formula holds only for squared loss with no penalty")
-    sums = stored_sums(model)
-    if sums.root is None and X is not None:
+    stats = stored_stats(model)
+    if stats.root is None and X is not None:
         rows = training_rows(X, y, sample_weight, model.n_jobs)
         check_columns(model, X, reset=False)
-        sums = sums_of(rows, products=True)
-    elif sums.root is None and model.method != "batch" and sums.n_features <= MAX_COLUMNS:
-        raise InputError("A stochastic fit keeps no sums of products: pass its X and y as well.")
-    if sums.root is None:
+        stats = measure_stats(rows, products=True)
+    elif stats.root is None and model.method != "batch" and stats.n_features <= MAX_COLUMNS:
+        raise InputError("A stochastic fit keeps no stats of products: pass its X and y as well.")
+    if stats.root is None:
         return withheld("there are too many columns to measure all their correlations")
 
-    space = Space.balanced(sums, bool(model.fit_intercept))
-    spectrum = Spectrum.of(sums, space)
+    scaling = Scaling.balanced(stats, bool(model.fit_intercept))
+    spectrum = Spectrum.of(stats, scaling)
     rank = spectrum.whitener.shape[1]
-    freedom = sums.weight - rank
-    if freedom < 1e-9 * sums.weight:
+    freedom = stats.weight - rank
+    if freedom < 1e-9 * stats.weight:
         return withheld(
-            f"{sums.weight:g} rows are used up by {rank} terms, and none is left to measure "
+            f"{stats.weight:g} rows are used up by {rank} terms, and none is left to measure "
             "the noise",
             0.0,
         )
-    A, b = space.system(sums)
+    A, b = scaling.system(stats)
     best = spectrum.newton(b @ A)
     best -= spectrum.newton((A @ best - b) @ A)
     noise = float(np.linalg.norm(A @ best - b)) / freedom**0.5
 
     # Each term is a combination of the coordinates: the intercept of all, a coefficient of one.
-    recipe = np.append(1, -(space.center * space.inverse)[:-1])
-    units = np.append(1, space.inverse[:-1]) * space.target_unit
+    recipe = np.append(1, -(scaling.center * scaling.inverse)[:-1])
+    units = np.append(1, scaling.inverse[:-1]) * scaling.target_unit
     scatter = noise * spectrum.whitener
     if groups is not None:
-        scores = _group_scores(model, X, y, sample_weight, groups, space, best) / sums.weight
+        scores = _group_scores(model, X, y, sample_weight, groups, scaling, best) / stats.weight
         if len(scores) < 2:
             return withheld("all rows are in one group", 0.0)
-        correction = len(scores) / (len(scores) - 1) * (sums.weight - 1) / freedom
+        correction = len(scores) / (len(scores) - 1) * (stats.weight - 1) / freedom
         scatter = spectrum.whitener @ (scores @ spectrum.whitener).T * correction**0.5
         freedom = len(scores) - 1
     spread, slack = (
@@ -127,21 +127,27 @@ def coefficient_table(
             "cannot tell their effects apart, so they have no standard errors."
         )
     half = stdtrit(freedom, (1 + level) / 2) * error
-    distance = np.abs(estimate - np.append(*space.equation(best)))
+    distance = np.abs(estimate - np.append(*scaling.equation(best)))
     if not model.converged_ and (distance > 0.1 * error).any():
         half[:] = np.nan
         notes.append(
             "There are no intervals, because the descent stopped short of the least-squares "
             "answer. The standard errors are those of that answer."
         )
-    residual_std = noise * sums.weight**0.5 * space.target_unit
+    residual_std = noise * stats.weight**0.5 * scaling.target_unit
     return CoefficientTable(
         estimate, error, estimate - half, estimate + half, freedom, residual_std, level, (*notes,)
     )
 
 
 def _group_scores(
-    model: GDRegressor, X: Any, y: Any, weights: Any, groups: Any, space: Space, theta: np.ndarray
+    model: GDRegressor,
+    X: Any,
+    y: Any,
+    weights: Any,
+    groups: Any,
+    scaling: Scaling,
+    theta: np.ndarray,
 ) -> np.ndarray:
     """Each group's part of the gradient at `theta`, one row per group that has any weight."""
     if X is None:
@@ -157,10 +163,10 @@ def _group_scores(
         if (unseen := codes.max(initial=-1) + 1 - len(totals)) > 0:
             totals = np.pad(totals, ((0, unseen), (0, 0)))
         counts = block.weights if len(block.weights) else np.ones(len(block.y))
-        for rows in slices(block.X):
+        for rows in row_slices(block.X):
             part = block.X[rows].toarray() if block.is_sparse else block.X[rows]
-            table = (np.column_stack([part, block.y[rows]]) - space.center) * space.inverse
-            design = np.column_stack([np.full(len(table), space.has_intercept), table[:, :-1]])
+            table = (np.column_stack([part, block.y[rows]]) - scaling.center) * scaling.inverse
+            design = np.column_stack([np.full(len(table), scaling.has_intercept), table[:, :-1]])
             pushes = counts[rows] * (design @ theta - table[:, -1])
             terms = np.column_stack([pushes[:, None] * design, counts[rows]])
             np.add.at(totals, codes[rows], terms)

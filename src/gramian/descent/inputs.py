@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import validate_data
 
-from gramian.descent.block import Block
-from gramian.descent.rows import Chunks, is_dask, needs_slicing, slices
-from gramian.descent.sums import Sums
+from gramian.data.block import Block
+from gramian.data.chunks import Chunks, is_dask, needs_slicing, row_slices
+from gramian.descent.least_squares.statistics import SufficientStats
 from gramian.runtime.checks import check_choice, check_number
 from gramian.runtime.errors import InputError
 from gramian.runtime.threads import thread_count
@@ -50,7 +50,7 @@ def check_parameters(model: "GDRegressor") -> None:
 
 def check_columns(model: "GDRegressor", X: Any, reset: bool) -> None:
     """Record the number and names of the columns, or compare them with those on record."""
-    if isinstance(X, Chunks | Sums):
+    if isinstance(X, Chunks | SufficientStats):
         X = np.empty((0, X.n_features))
     elif is_dask(X):
         X = X._meta if hasattr(X, "columns") else np.empty((0, *X.shape[1:]))
@@ -63,24 +63,24 @@ def check_columns(model: "GDRegressor", X: Any, reset: bool) -> None:
 
 
 def training_rows(X: Any, y: Any, weights: Any, n_jobs: int | None) -> Any:
-    """Return `Rows`. Sums pass through: they are all that batch steps on squared loss need."""
-    if isinstance(X, Chunks | Sums):
+    """Return `Blocks`, or sufficient statistics as they are."""
+    if isinstance(X, Chunks | SufficientStats):
         if y is not None or weights is not None:
             raise InputError("Chunks carry their own y and sample_weight; pass neither.")
         return X
     if y is None:
         raise InputError("GDRegressor requires y to be passed, but the target y is None.")
     if is_dask(X):
-        from gramian.descent.cluster import DaskRows
+        from gramian.data.dask_blocks import DaskBlocks
 
-        return DaskRows.of(X, y, weights)
+        return DaskBlocks.of(X, y, weights)
     if needs_slicing(X):
         columns = [X, np.asarray(y)]
         if weights is not None:
             columns.append(checked_weights(weights, len(X), whole=False))
         check_consistent_length(*columns)
         return Chunks(
-            lambda: (tuple(column[rows] for column in columns) for rows in slices(X)),
+            lambda: (tuple(column[rows] for column in columns) for rows in row_slices(X)),
             X.shape[1],
             n_jobs,
         )

@@ -8,11 +8,11 @@ import numpy as np
 from scipy.linalg import LinAlgWarning
 from sklearn.exceptions import ConvergenceWarning
 
-from gramian.descent.measure import sums_of
-from gramian.descent.objective import Objective
-from gramian.descent.rows import Rows
-from gramian.descent.solve import Descent, build_objective, descend, sums_for
-from gramian.descent.sums import Sums, merge, without_rounding
+from gramian.data.chunks import Blocks
+from gramian.descent.least_squares.measure import measure_stats
+from gramian.descent.least_squares.objective import Objective
+from gramian.descent.least_squares.statistics import SufficientStats, merge, without_rounding
+from gramian.descent.solvers.gradient_descent import Descent, build_objective, descend, stats_for
 from gramian.runtime.errors import InputError
 from gramian.runtime.weights import NO_WEIGHT
 
@@ -23,33 +23,35 @@ if TYPE_CHECKING:
 _MEMORY = 0.75
 
 
-def stored_sums(model: "GDRegressor") -> Sums:
-    return Sums(model.n_samples_seen_, model.weight_seen_, model.mean_, model.std_, model.root_)
+def stored_stats(model: "GDRegressor") -> SufficientStats:
+    return SufficientStats(
+        model.n_samples_seen_, model.weight_seen_, model.mean_, model.std_, model.root_
+    )
 
 
-def learn(model: "GDRegressor", rows: Rows, resumes: bool) -> Descent:
+def learn(model: "GDRegressor", rows: Blocks, resumes: bool) -> Descent:
     """Fit these rows alone, from zero or, if it `resumes`, from the model's coefficients."""
-    objective = _objective(model, rows, sums_for(model, rows))
+    objective = _objective(model, rows, stats_for(model, rows))
     return descend(model, objective, _start(model, objective, resumes), model.max_iter)
 
 
-def learn_more(model: "GDRegressor", rows: Rows, resumes: bool) -> Descent | None:
+def learn_more(model: "GDRegressor", rows: Blocks, resumes: bool) -> Descent | None:
     """Fit these rows together with those the model has seen. None if they have no weight."""
     scheduled = model.learning_rate == "auto"
-    past = stored_sums(model) if resumes else None
+    past = stored_stats(model) if resumes else None
     exact = scheduled and model.loss == "squared_error" and (past is None or past.root is not None)
-    new = sums_of(rows, products=exact)
+    new = measure_stats(rows, products=exact)
     if past is not None and not new.weight:
         return None
-    sums = new if past is None else without_rounding(merge(past, new))
+    stats = new if past is None else without_rounding(merge(past, new))
     # A few rows can be fitted exactly, so the threshold that they gave says nothing.
-    seasoned = past is not None and past.rows > 2 * len(sums.mean) and bool(model.huber_delta_)
+    seasoned = past is not None and past.rows > 2 * len(stats.mean) and bool(model.huber_delta_)
     if seasoned and model.loss == "huber":
-        sums = sums._replace(typical=_predicted_target(model))
-    objective = _objective(model, rows, sums)
+        stats = stats._replace(typical=_predicted_target(model))
+    objective = _objective(model, rows, stats)
     objective.weight = new.weight
     start, max_iter = _start(model, objective, resumes), model.max_iter if scheduled else 1
-    if sums.root is not None:  # epochs would need the earlier rows themselves
+    if stats.root is not None:  # epochs would need the earlier rows themselves
         return descend(model, objective, start, max_iter, method="batch")
     if past is None:
         return descend(model, objective, start, max_iter)
@@ -59,30 +61,32 @@ def learn_more(model: "GDRegressor", rows: Rows, resumes: bool) -> Descent | Non
         objective.penalty = objective.penalty.pulled_to(start, strength)
     if not (objective.adaptive and seasoned and model.huber_delta_):
         return descend(model, objective, start, max_iter)
-    objective.delta, objective.adaptive = model.huber_delta_ / objective.space.target_unit, False
+    objective.delta, objective.adaptive = model.huber_delta_ / objective.scaling.target_unit, False
     run = descend(model, objective, start, max_iter)
     change = objective.proposed_threshold(run.state) ** 2 - objective.delta**2
-    objective.delta = math.sqrt(objective.delta**2 + change * (new.weight / sums.weight) ** _MEMORY)
+    objective.delta = math.sqrt(
+        objective.delta**2 + change * (new.weight / stats.weight) ** _MEMORY
+    )
     return run
 
 
 def _predicted_target(model: "GDRegressor") -> tuple[float, float]:
-    """`Sums.typical` from a robust fit of the earlier rows; a few new ones may be all outliers."""
+    """`SufficientStats.typical` from the earlier rows: a few new ones may all be outliers."""
     explained = float(np.abs(model.coef_ * model.std_[:-1]).max())
     center = model.intercept_ + model.coef_ @ model.mean_[:-1]
     return float(center), max(explained, model.huber_delta_ or 0.0)
 
 
-def _objective(model: "GDRegressor", rows: Rows, sums: Sums) -> Objective:
-    if not sums.weight:
+def _objective(model: "GDRegressor", rows: Blocks, stats: SufficientStats) -> Objective:
+    if not stats.weight:
         raise InputError(NO_WEIGHT)
-    return build_objective(model, rows, sums)
+    return build_objective(model, rows, stats)
 
 
 def _start(model: "GDRegressor", objective: Objective, resumes: bool) -> np.ndarray:
     if resumes:
-        return objective.space.point(model.intercept_, model.coef_)
-    return np.zeros(len(objective.sums.mean))
+        return objective.scaling.point(model.intercept_, model.coef_)
+    return np.zeros(len(objective.stats.mean))
 
 
 def warn_if_unsure(run: Descent, scheduled: bool) -> None:
@@ -97,7 +101,7 @@ def warn_if_unsure(run: Descent, scheduled: bool) -> None:
             )
         warnings.warn(
             f"Gradient descent has not converged after {len(run.costs)} iterations: the cost "
-            f"still has a slope of {run.gap:.2g} in standardised units. {advice}",
+            f"still has a slope of {run.gradient_norm:.2g} in standardised units. {advice}",
             ConvergenceWarning,
             stacklevel=4,
         )

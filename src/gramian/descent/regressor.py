@@ -11,12 +11,12 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.validation import check_is_fitted
 
-from gramian.descent.block import as_matrix
+from gramian.data.block import as_matrix
+from gramian.data.chunks import is_dask, needs_slicing, row_slices
 from gramian.descent.inputs import check_columns, check_parameters, training_rows
 from gramian.descent.learning import learn, learn_more, warn_if_unsure
-from gramian.descent.rows import is_dask, needs_slicing, slices
-from gramian.descent.solve import Descent
-from gramian.descent.space import Space
+from gramian.descent.least_squares.scaling import Scaling
+from gramian.descent.solvers.gradient_descent import Descent
 from gramian.runtime import progress
 from gramian.runtime.errors import InputError
 
@@ -144,7 +144,7 @@ class GDRegressor(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         predict = partial(_predict, self.intercept_, self.coef_)
         if is_dask(X):
-            from gramian.descent.cluster import predict_lazily
+            from gramian.data.dask_blocks import predict_lazily
 
             check_columns(self, X, reset=False)
             return predict_lazily(predict, X)
@@ -182,28 +182,30 @@ class GDRegressor(RegressorMixin, BaseEstimator):
             warn_if_unsure(run, scheduled)
 
     def _keep(self, run: Descent) -> None:
-        sums, space, theta = run.objective.sums, run.objective.space, run.state.theta
-        unit = space.target_unit
+        stats, scaling, theta = run.objective.stats, run.objective.scaling, run.state.theta
+        unit = scaling.target_unit
         with np.errstate(all="ignore"):
-            intercept, coef = space.equation(theta)
+            intercept, coef = scaling.equation(theta)
             costs = np.array(run.costs) * unit * unit
         if not (math.isfinite(intercept) and np.isfinite(coef).all()):
             raise InputError("The coefficients are too large for float64. Rescale X or y.")
         if self.learning_rate == "auto":
-            theta = Space.stated(sums, self.standardize, space.has_intercept).point(intercept, coef)
+            theta = Scaling.stated(stats, self.standardize, scaling.has_intercept).point(
+                intercept, coef
+            )
         self.intercept_: float = intercept
         self.coef_: np.ndarray = coef
         self.theta_, self.loss_curve_ = theta, costs
         self.n_iter_, self.converged_ = len(costs), run.converged
         delta = float(run.objective.delta * unit)
         self.huber_delta_: float | None = delta if self.loss == "huber" else None
-        self.n_samples_seen_, self.weight_seen_, self.mean_, self.std_, self.root_ = sums[:5]
+        self.n_samples_seen_, self.weight_seen_, self.mean_, self.std_, self.root_ = stats[:5]
 
 
 def _predict(intercept: float, coef: np.ndarray, X: Any) -> np.ndarray:
     """Go by slices where the product would first make a float64 copy of X."""
     whole = sparse.issparse(X) or X.dtype == np.float64 or not len(X)
-    parts = [X] if whole else (X[rows].astype(np.float64) for rows in slices(X))
+    parts = [X] if whole else (X[rows].astype(np.float64) for rows in row_slices(X))
     predictions = []
     for part in parts:
         assert_all_finite(part, input_name="X")

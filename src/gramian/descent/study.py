@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gramian.descent.inputs import check_parameters, training_rows
-from gramian.descent.methods import gradient_step
-from gramian.descent.objective import Objective, State
+from gramian.descent.least_squares.objective import Objective, State
+from gramian.descent.least_squares.scaling import Scaling
 from gramian.descent.regressor import GDRegressor
-from gramian.descent.solve import build_objective, descend, sums_for
-from gramian.descent.space import Space
+from gramian.descent.solvers.first_order import gradient_step
+from gramian.descent.solvers.gradient_descent import build_objective, descend, stats_for
 from gramian.runtime.errors import InputError
 
 RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
@@ -47,7 +47,7 @@ class Landscape(NamedTuple):
 def descent_path(model: GDRegressor, X: Any, y: Any) -> Path:
     """Follow the descent that `model.fit(X, y)` takes from the start. The model is not changed."""
     objective = _objective(model, X, y)
-    start = np.zeros(len(objective.sums.mean))
+    start = np.zeros(len(objective.stats.mean))
     states = descend(model, objective, start, model.max_iter, keep_path=True).path
     return _path(model, objective, states)
 
@@ -62,7 +62,7 @@ def sweep_rates(
     paths = {}
     for rate in rates:
         check_parameters(model.set_params(learning_rate=rate))
-        states = [objective.at(np.zeros(len(objective.sums.mean)))]
+        states = [objective.at(np.zeros(len(objective.stats.mean)))]
         while len(states) <= steps and states[-1].cost <= BLOWN_UP * states[0].cost:
             states.append(objective.at(gradient_step(objective, states[-1], rate)))
         paths[rate] = _path(model, objective, states)._replace(diverges=rate >= stable_rate)
@@ -91,7 +91,7 @@ def cost_landscape(
     # One scale for both axes, so that the contours have their true shape.
     reach = 1.25 * np.abs(visited - minimum).max() or 1.0
     theta_0, theta_1 = minimum[:, None] + np.linspace(-reach, reach, points)
-    A, b = objective.space.system(objective.sums)
+    A, b = objective.scaling.system(objective.stats)
     residuals = np.stack(np.meshgrid(theta_0, theta_1), axis=-1) @ A.T - b
     costs = (residuals**2).sum(axis=-1) / 2
     return Landscape(theta_0, theta_1, costs, path, minimum, objective.at(minimum).cost, rate)
@@ -108,11 +108,11 @@ def as_one_column(X: Any) -> np.ndarray:
 def _objective(model: GDRegressor, X: Any, y: Any) -> Objective:
     check_parameters(model)
     rows = training_rows(as_one_column(X) if np.ndim(X) == 1 else X, y, None, model.n_jobs)
-    return build_objective(model, rows, sums_for(model, rows))
+    return build_objective(model, rows, stats_for(model, rows))
 
 
 def _path(model: GDRegressor, objective: Objective, states: list[State]) -> Path:
-    space = objective.space
-    stated = Space.stated(objective.sums, model.standardize, space.has_intercept)
-    thetas = np.array([stated.point(*space.equation(state.theta)) for state in states])
-    return Path(thetas, np.array([state.cost for state in states]) * space.target_unit**2)
+    scaling = objective.scaling
+    stated = Scaling.stated(objective.stats, model.standardize, scaling.has_intercept)
+    thetas = np.array([stated.point(*scaling.equation(state.theta)) for state in states])
+    return Path(thetas, np.array([state.cost for state in states]) * scaling.target_unit**2)

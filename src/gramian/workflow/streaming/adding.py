@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gramian.descent.block import Block
-from gramian.descent.measure import summarise
-from gramian.descent.sums import Sums, merge
+from gramian.data.block import Block
+from gramian.descent.least_squares.measure import summarise
+from gramian.descent.least_squares.statistics import SufficientStats, merge
 
 
 class RunningSums:
@@ -26,7 +26,7 @@ class RunningSums:
             self.total()
             self.add(X[count:], y[count:])
 
-    def total(self) -> Sums:
+    def total(self) -> SufficientStats:
         """The sums of all rows so far."""
         self._merge(self._X[: self._waiting], self._y[: self._waiting])
         self._waiting = 0

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from gramian.descent import Chunks, CoefficientTable, coefficient_table
-from gramian.descent.measure import MAX_COLUMNS
-from gramian.descent.sums import Sums
+from gramian.descent.least_squares.measure import MAX_COLUMNS
+from gramian.descent.least_squares.statistics import SufficientStats
 from gramian.model.heads import RegressionHead
 from gramian.model.model import Model
 from gramian.model.preparation import preprocessor_for
@@ -98,7 +98,7 @@ def _prepare_exactly(sample: Rows, survey: Survey) -> Preprocessor:
 
 def _inputs(
     stream: Stream, for_training: Preprocessor, for_all: Preprocessor
-) -> list[Sums | Chunks]:
+) -> list[SufficientStats | Chunks]:
     """What to fit for the training rows and for all rows: their sums, where those are enough."""
     fits = (for_training, True), (for_all, False)
     if stream.width > MAX_COLUMNS or stream.settings.method != "batch":

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gramian.descent.space import Space
-from gramian.descent.sums import EPSILON, Sums
+from gramian.descent.least_squares.scaling import Scaling
+from gramian.descent.least_squares.statistics import EPSILON, SufficientStats
 
 
 class Spectrum(NamedTuple):
-    """The directions of a space, split into those with curvature and the flat ones.
+    """The directions of a scaling, split into those with curvature and the flat ones.
 
     `whitener @ whitener.T` is the pseudo-inverse of the curvature, `flat` has orthonormal columns,
     and `margin` is how many times the weakest direction that was kept exceeds rounding error.
@@ -20,13 +20,15 @@ class Spectrum(NamedTuple):
     margin: float
 
     @classmethod
-    def of(cls, sums: Sums, space: Space, l2: np.ndarray | None = None) -> "Spectrum":
-        A, _ = space.system(sums)
+    def of(
+        cls, stats: SufficientStats, scaling: Scaling, l2: np.ndarray | None = None
+    ) -> "Spectrum":
+        A, _ = scaling.system(stats)
         if l2 is not None and l2.any():
             A = np.vstack([A, np.diag(np.sqrt(l2))])
         # Kelvin and Celsius are collinear only to the rounding of the larger, so the noise in a
         # column grows with its distance from zero.
-        noise = 1e-13 + 4 * EPSILON * np.append(0, np.abs(sums.mean * space.inverse)[:-1])
+        noise = 1e-13 + 4 * EPSILON * np.append(0, np.abs(stats.mean * scaling.inverse)[:-1])
         _, values, vectors = np.linalg.svd(A / noise, full_matrices=len(A) < len(noise))
         rank = int((values > 1).sum())
         directions = vectors.T / noise[:, None]

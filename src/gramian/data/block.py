@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
-from gramian.descent.access import gather
+from gramian.data.access import gather
 from gramian.runtime.raw import read_only
 from gramian.runtime.threads import checkpoint, parallel_map, thread_count
 from gramian.runtime.weights import checked_weights

@@ -1,4 +1,4 @@
-"""The cost that a method descends: a loss over the rows plus a penalty, in one space."""
+"""The cost that a method descends: a loss over the rows plus a penalty, in one scaling."""
 
 import math
 import operator
@@ -10,15 +10,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from gramian.descent.access import aligned
-from gramian.descent.block import Block, Piece
-from gramian.descent.loops import add_gradient
-from gramian.descent.loss import next_threshold
-from gramian.descent.penalty import Penalty, least_slope
-from gramian.descent.rows import Rows
-from gramian.descent.space import Space
-from gramian.descent.spectrum import Spectrum
-from gramian.descent.sums import EPSILON, Sums
+from gramian.data.access import aligned
+from gramian.data.block import Block, Piece
+from gramian.data.chunks import Blocks
+from gramian.descent.least_squares.loops import add_gradient
+from gramian.descent.least_squares.scaling import Scaling
+from gramian.descent.least_squares.spectrum import Spectrum
+from gramian.descent.least_squares.statistics import EPSILON, SufficientStats
+from gramian.descent.losses.huber import next_threshold
+from gramian.descent.penalties import Penalty, least_subgradient
 
 Task = Callable[[Block], np.ndarray]
 
@@ -26,27 +26,27 @@ Task = Callable[[Block], np.ndarray]
 class State(NamedTuple):
     """A point, its cost, and the gradient of the loss alone.
 
-    `stiffness` is the loss's mean curvature, relative to squared loss.
+    `mean_curvature` is the loss's mean curvature, relative to squared loss.
     """
 
     theta: np.ndarray
     cost: float
     gradient: np.ndarray
-    mean_squared_slope: float = 0.0
-    stiffness: float = 1.0
+    mean_squared_gradient: float = 0.0
+    mean_curvature: float = 1.0
 
 
 @dataclass
 class Objective:
     """`delta` is Huber's threshold, infinite for squared loss; `adaptive` lets the fit set it."""
 
-    rows: Rows
-    sums: Sums
-    space: Space
+    rows: Blocks
+    stats: SufficientStats
+    scaling: Scaling
     penalty: Penalty
     delta: float = math.inf
     adaptive: bool = False
-    weight: float = 0.0  # of `rows`, where the sums also cover earlier ones
+    weight: float = 0.0  # of `rows`, where the stats also cover earlier ones
 
     @cached_property
     def penalised(self) -> bool:
@@ -54,14 +54,14 @@ class Objective:
 
     @cached_property
     def system(self) -> tuple[np.ndarray, np.ndarray] | None:
-        return None if self.sums.root is None else self.space.system(self.sums)
+        return None if self.stats.root is None else self.scaling.system(self.stats)
 
     @cached_property
     def spectrum(self) -> Spectrum:
-        return Spectrum.of(self.sums, self.space, self.penalty.l2)
+        return Spectrum.of(self.stats, self.scaling, self.penalty.l2)
 
     def at(self, theta: np.ndarray) -> State:
-        """Evaluate a point: from the sums for squared loss, or else in one pass."""
+        """Evaluate a point: from the stats for squared loss, or else in one pass."""
         if self.system is not None and self.delta == math.inf:
             A, b = self.system
             residual = A.dot(theta) - b
@@ -75,14 +75,14 @@ class Objective:
     def in_one_pass(
         self, theta: np.ndarray, deltas: list[float], *others: Task
     ) -> tuple[list[State], list[np.ndarray]]:
-        """`at_thresholds`, and the sums of other tasks that use the same reading of the rows."""
+        """`at_thresholds`, and the stats of other tasks that use the same reading of the rows."""
         tasks = [*(self._totals(theta, delta, 1.0) for delta in deltas), *others]
-        sums = self.rows.reduce(partial(_run_each, tasks), _add_each)
-        price, totals = self._price(theta), sums[: len(deltas)]
+        stats = self.rows.reduce(partial(_run_each, tasks), _add_each)
+        price, totals = self._price(theta), stats[: len(deltas)]
         states = [State(theta, t[-3] + price, t[:-3], t[-2], t[-1]) for t in totals]
-        return states, sums[len(deltas) :]
+        return states, stats[len(deltas) :]
 
-    def curvature_times(self, direction: np.ndarray) -> np.ndarray:
+    def hessian_times(self, direction: np.ndarray) -> np.ndarray:
         """The product with the Hessian of squared loss plus L2, which bounds Huber's."""
         if self.system is None:
             product = self.rows.reduce(self._totals(direction, math.inf, 0.0), operator.add)[:-3]
@@ -92,26 +92,26 @@ class Objective:
 
     def largest_curvature(self, accuracy: float) -> float:
         """The largest eigenvalue of that Hessian, by Lanczos iteration."""
-        size = len(self.space.center)
+        size = len(self.scaling.center)
         start = np.random.default_rng(0).normal(size=size)
         # Adding the identity keeps the iteration going where the cost is flat.
-        lift = float(np.abs(self.curvature_times(start)).max()) or 1.0
+        lift = float(np.abs(self.hessian_times(start)).max()) or 1.0
         hessian = LinearOperator(
-            (size, size), lambda v: self.curvature_times(v) / lift + v, dtype=float
+            (size, size), lambda v: self.hessian_times(v) / lift + v, dtype=float
         )
         top = eigsh(hessian, 1, v0=start, ncv=min(size, 8), tol=accuracy, return_eigenvectors=False)
         return max(float(top[0] - 1), EPSILON) * lift
 
-    def slope(self, state: State) -> np.ndarray:
+    def subgradient(self, state: State) -> np.ndarray:
         """The smallest subgradient of the whole cost."""
         if not self.penalised:
             return state.gradient
-        return least_slope(state.theta, state.gradient, self.penalty)
+        return least_subgradient(state.theta, state.gradient, self.penalty)
 
-    def gap(self, state: State) -> float:
+    def gradient_norm(self, state: State) -> float:
         """How far from a minimum: the largest slope with columns and target standardised."""
         offset, inverse, size, rounding = self._yardstick
-        slope = self.slope(state)
+        slope = self.subgradient(state)
         largest = float(np.abs((slope - offset * slope[0]) * inverse).max())
         # On exact data an adaptive threshold shrinks until no slope could be small beside it.
         scale = max(min(size, self.delta), 1e-6 * size * self.adaptive)
@@ -123,13 +123,13 @@ class Objective:
 
     def proposed_threshold(self, state: State) -> float:
         _, _, size, rounding = self._yardstick
-        return max(next_threshold(state.mean_squared_slope), 1e-10 * size, 1e3 * rounding)
+        return max(next_threshold(state.mean_squared_gradient), 1e-10 * size, 1e3 * rounding)
 
     @cached_property
     def _yardstick(self) -> tuple[np.ndarray, np.ndarray, float, float]:
-        space, balanced = self.space, Space.balanced(self.sums, self.space.has_intercept)
-        offset = (balanced.center - space.center) * space.inverse
-        ratio = balanced.inverse / np.where(space.inverse, space.inverse, 1)
+        scaling, balanced = self.scaling, Scaling.balanced(self.stats, self.scaling.has_intercept)
+        offset = (balanced.center - scaling.center) * scaling.inverse
+        ratio = balanced.inverse / np.where(scaling.inverse, scaling.inverse, 1)
         inverse = np.concatenate([[1.0], ratio[:-1]])
         if self.penalised:
             inverse /= np.hypot(1, inverse * np.sqrt(self.penalty.l2))
@@ -140,8 +140,8 @@ class Objective:
         return self.penalty.value(theta) if self.penalised else 0.0
 
     def _totals(self, theta: np.ndarray, delta: float, target: float) -> Task:
-        share = 1 / (self.weight or self.sums.weight)
-        return partial(_block_totals, self.space, theta, delta, target, share)
+        share = 1 / (self.weight or self.stats.weight)
+        return partial(_block_totals, self.scaling, theta, delta, target, share)
 
 
 def _run_each(tasks: list[Task], block: Block) -> list[np.ndarray]:
@@ -153,15 +153,15 @@ def _add_each(first: list[np.ndarray], second: list[np.ndarray]) -> list[np.ndar
 
 
 def _block_totals(
-    space: Space, theta: np.ndarray, delta: float, target: float, share: float, block: Block
+    scaling: Scaling, theta: np.ndarray, delta: float, target: float, share: float, block: Block
 ) -> np.ndarray:
-    """One block's part of the gradient, then of the loss, mean squared slope and stiffness."""
+    """One block's part of the gradient, then of the loss, mean squared slope and mean_curvature."""
     n = len(theta) - 1
     if block.weight == 0:
         return np.zeros(n + 4)
-    shift, _, lag = space.for_rows(block)
-    coef = aligned(np.append(theta[1:], -target) * space.inverse)
-    intercept = theta[0] * space.has_intercept - (lag * theta[1:]).sum()
+    shift, _, lag = scaling.for_rows(block)
+    coef = aligned(np.append(theta[1:], -target) * scaling.inverse)
+    intercept = theta[0] * scaling.has_intercept - (lag * theta[1:]).sum()
 
     def add(pieces: Iterator[Piece]) -> np.ndarray:
         out = aligned(np.zeros(n + 4))
@@ -170,5 +170,5 @@ def _block_totals(
         return out
 
     out = block.spread(add)
-    columns = out[:n] * space.inverse[:-1] - lag * out[n]
-    return np.concatenate([[out[n] * space.has_intercept], columns, out[n + 1 :]])
+    columns = out[:n] * scaling.inverse[:-1] - lag * out[n]
+    return np.concatenate([[out[n] * scaling.has_intercept], columns, out[n + 1 :]])

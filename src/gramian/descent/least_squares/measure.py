@@ -1,4 +1,4 @@
-"""The pass that measures the `Sums` of the rows, whatever their units and offsets."""
+"""The pass that measures the `SufficientStats` of the rows, whatever their units and offsets."""
 
 import operator
 from collections.abc import Iterator
@@ -9,14 +9,14 @@ from scipy import sparse
 from scipy.linalg import lapack, solve_triangular
 from sklearn.utils import assert_all_finite
 
-from gramian.descent.access import aligned
-from gramian.descent.block import Block, Piece
-from gramian.descent.loops import add_moments, fill_tile
-from gramian.descent.products import products_of
-from gramian.descent.rows import Rows
-from gramian.descent.sums import (
+from gramian.data.access import aligned
+from gramian.data.block import Block, Piece
+from gramian.data.chunks import Blocks
+from gramian.descent.least_squares.loops import add_moments, fill_tile
+from gramian.descent.least_squares.products import products_of
+from gramian.descent.least_squares.statistics import (
     WEAK_COLUMN,
-    Sums,
+    SufficientStats,
     from_stack,
     merge,
     reciprocal,
@@ -28,23 +28,27 @@ from gramian.runtime.errors import InputError
 MAX_COLUMNS = 2048
 
 
-def sums_of(rows: Rows | Sums, products: bool) -> Sums:
+def measure_stats(rows: Blocks | SufficientStats, products: bool) -> SufficientStats:
     """One pass for the means and deviations and, if `products` and they pay, the correlations."""
-    sums = rows if isinstance(rows, Sums) else rows.reduce(partial(summarise, products), merge)
-    if not sums.rows:
+    stats = (
+        rows
+        if isinstance(rows, SufficientStats)
+        else rows.reduce(partial(summarise, products), merge)
+    )
+    if not stats.rows:
         raise InputError("There are no rows to fit: found 0 sample(s), and at least 1 is required.")
-    return without_rounding(sums)
+    return without_rounding(stats)
 
 
-def summarise(products: bool, block: Block) -> Sums:
-    """`sums_of` for one block, which may be empty."""
+def summarise(products: bool, block: Block) -> SufficientStats:
+    """`measure_stats` for one block, which may be empty."""
     m, n = block.X.shape
     # Products cost m * n^2 however sparse the rows are. Past this, a pass per step is cheaper.
     products = products and n <= MAX_COLUMNS and m * n * n <= 1e11 + MAX_COLUMNS * block.X.size
     if block.weight == 0:
         _require_finite(block)
         nothing = np.zeros(n + 1)
-        return Sums(m, 0.0, nothing, nothing, np.zeros((0, n + 1)) if products else None)
+        return SufficientStats(m, 0.0, nothing, nothing, np.zeros((0, n + 1)) if products else None)
     small = m <= 2 * n
     measure = _products if products and not small else _moments
     shift, inverse = _first_guess(block)
@@ -62,19 +66,19 @@ def summarise(products: bool, block: Block) -> Sums:
     else:
         raise InputError("The values or the weights span too many orders of magnitude to add up.")
     spread = np.sqrt(squares - offset * offset)
-    sums = Sums(m, block.weight, shift + offset / inverse, spread / inverse, None)
+    stats = SufficientStats(m, block.weight, shift + offset / inverse, spread / inverse, None)
     if not products:
-        return sums
+        return stats
     if small:
-        return from_stack(sums, np.vstack([t[:, :-1].copy() for t in _tiles(block, sums, 256)]))
+        return from_stack(stats, np.vstack([t[:, :-1].copy() for t in _tiles(block, stats, 256)]))
     unit = reciprocal(spread)
     gram -= offset[:, None] * offset
     gram *= unit
     gram *= unit[:, None]
-    return _with_root(sums, gram, block)
+    return _with_root(stats, gram, block)
 
 
-def typical_target(rows: Rows) -> tuple[float, float] | None:
+def typical_target(rows: Blocks) -> tuple[float, float] | None:
     """The median of a sample of the target, and how far from it the other values usually are."""
     sample = np.concatenate(rows.reduce(_sample_target, operator.add))
     center = np.median(sample)
@@ -90,11 +94,11 @@ def _sample_target(block: Block) -> list[np.ndarray]:
     return [block.y[block.spaced_rows(255)]]
 
 
-def _with_root(sums: Sums, correlation: np.ndarray, block: Block) -> Sums:
+def _with_root(stats: SufficientStats, correlation: np.ndarray, block: Block) -> SufficientStats:
     """Factor the strong columns by Cholesky, and the others from what those leave of them."""
     n = len(correlation) - 1
     if (factor := strong_root(correlation)) is not None:
-        return sums._replace(root=factor, independent=True)
+        return stats._replace(root=factor, independent=True)
 
     factor, pivots, rank, _ = lapack.dpstrf(correlation[:n, :n], tol=WEAK_COLUMN)
     strong, weak = pivots[:rank] - 1, np.append(pivots[rank:] - 1, n)
@@ -105,7 +109,7 @@ def _with_root(sums: Sums, correlation: np.ndarray, block: Block) -> Sums:
     recipe[weak, np.arange(len(weak))] = 1
     turn = np.eye(len(weak))
     for last in (False, True):
-        across, among = _products_with(block, sums, recipe @ turn)
+        across, among = _products_with(block, stats, recipe @ turn)
         missed = solve_triangular(upper, across[strong], trans="T")
         size = np.sqrt(among.diagonal())
         among = among - missed.T @ missed
@@ -117,14 +121,16 @@ def _with_root(sums: Sums, correlation: np.ndarray, block: Block) -> Sums:
     root[:rank, strong] = upper
     root[:rank, weak] = beside + missed @ turn.T
     root[rank:, weak] = (np.sqrt(np.maximum(values, 0))[:, None] * vectors.T * size) @ turn.T
-    return sums._replace(root=root, independent=rank == n)
+    return stats._replace(root=root, independent=rank == n)
 
 
-def _products_with(block: Block, sums: Sums, recipe: np.ndarray) -> tuple[np.ndarray, ...]:
+def _products_with(
+    block: Block, stats: SufficientStats, recipe: np.ndarray
+) -> tuple[np.ndarray, ...]:
     """Mean products of `standardised columns @ recipe` with those columns, and with itself."""
     width, count = recipe.shape
     across, among = np.zeros((width, count)), np.zeros((count, count))
-    for tile in _tiles(block, sums, max(256, (1 << 16) // width)):
+    for tile in _tiles(block, stats, max(256, (1 << 16) // width)):
         mixed = tile @ recipe
         across += tile.T @ mixed
         among += mixed.T @ mixed
@@ -159,12 +165,12 @@ def _require_finite(block: Block) -> None:
     assert_all_finite(block.y, input_name="y")
 
 
-def _tiles(block: Block, sums: Sums, step: int) -> Iterator[np.ndarray]:
+def _tiles(block: Block, stats: SufficientStats, step: int) -> Iterator[np.ndarray]:
     """Standardised copies of a few rows at a time, weighted so that their products add to means."""
-    inverse, step = reciprocal(sums.std), min(len(block.y), step)
+    inverse, step = reciprocal(stats.std), min(len(block.y), step)
     tile = np.empty((step, len(inverse) + 1))
     for piece in block.pieces(0, len(block.y), step):
-        fill_tile(piece, 0, len(piece[1]), sums.mean, inverse, 1 / block.weight, tile)
+        fill_tile(piece, 0, len(piece[1]), stats.mean, inverse, 1 / block.weight, tile)
         yield tile[: len(piece[1])]
 
 

@@ -6,17 +6,17 @@ from functools import partial
 
 import numpy as np
 
-from gramian.descent.block import Block
-from gramian.descent.epoch import Epochs
-from gramian.descent.objective import Objective, State
-from gramian.descent.order import row_curvatures
-from gramian.descent.penalty import penalised_step
-from gramian.descent.space import Space
+from gramian.data.block import Block
+from gramian.descent.least_squares.objective import Objective, State
+from gramian.descent.least_squares.scaling import Scaling
+from gramian.descent.penalties import penalised_step
+from gramian.descent.solvers.epoch_order import row_curvatures
+from gramian.descent.solvers.epochs import Epochs
 from gramian.runtime.errors import InputError
 
 Move = Callable[[State, float], np.ndarray]
 
-# With the sums at hand, a problem that this many steps leave unsolved is worth preconditioning.
+# With the stats at hand, a problem that this many steps leave unsolved is worth preconditioning.
 _PLAIN_STEPS = 60
 
 
@@ -47,7 +47,7 @@ def fixed_rate(
     if unsafe and objective.delta == math.inf:
         raise _divergence(objective, rate, epochs)
     move = partial(gradient_step, objective) if epochs is None else epochs.run
-    target = math.hypot(objective.sums.mean[-1], objective.sums.std[-1])
+    target = math.hypot(objective.stats.mean[-1], objective.stats.std[-1])
     ceiling = 10 * max(state.cost, min(target, objective.delta) * target / 2)
     while True:
         if unsafe:  # Huber's loss may curve little enough for it; if not, it swings without growing
@@ -64,12 +64,12 @@ def fixed_rate(
 def conjugate_gradient(objective: Objective, state: State, aim: float) -> Iterator[State]:
     """Minimise a quadratic cost, each step keeping what the earlier ones gained."""
     summed = objective.system is not None
-    if summed and not objective.sums.independent:
+    if summed and not objective.stats.independent:
         aim = max(aim, 1e-6)  # further on, plain steps would chase rounding error
-    theta, cost, slope = state.theta, state.cost, objective.slope(state)
+    theta, cost, slope = state.theta, state.cost, objective.subgradient(state)
     direction, length = slope, slope.dot(slope)
     for _ in range(min(len(theta) + 2, _PLAIN_STEPS) if summed else 2**62):
-        bent = objective.curvature_times(direction)
+        bent = objective.hessian_times(direction)
         curvature = direction.dot(bent)
         if length <= aim * aim or curvature <= 1e-15 * direction.dot(direction):
             break
@@ -82,11 +82,13 @@ def conjugate_gradient(objective: Objective, state: State, aim: float) -> Iterat
             yield State(theta, cost, slope)
     # Cost and slope were carried along by recurrence, so end on measured ones.
     state = objective.at(theta)
-    if summed and not (objective.sums.independent and objective.gap(state) <= 10 * aim):
+    if summed and not (objective.stats.independent and objective.gradient_norm(state) <= 10 * aim):
         flat = objective.spectrum.flat
         state = objective.at(theta - flat @ (theta @ flat))
         for _ in range(2):
-            state = objective.at(state.theta - objective.spectrum.newton(objective.slope(state)))
+            state = objective.at(
+                state.theta - objective.spectrum.newton(objective.subgradient(state))
+            )
     yield state
 
 
@@ -94,7 +96,9 @@ def _batch_move(objective: Objective) -> Move:
     """A batch step of safe length, against the curvature itself where L1 allows."""
     if objective.system is not None and not objective.penalty.l1.any():
         spectrum = objective.spectrum
-        return lambda state, pace: state.theta - pace * spectrum.newton(objective.slope(state))
+        return lambda state, pace: (
+            state.theta - pace * spectrum.newton(objective.subgradient(state))
+        )
     rate = 1 / (1.05 * objective.largest_curvature(0.02))
     return lambda state, pace: gradient_step(objective, state, pace * rate)
 
@@ -102,8 +106,8 @@ def _batch_move(objective: Objective) -> Move:
 def _epoch_move(epochs: Epochs) -> Move:
     """An epoch that starts at a rate safe for both one row's curvature and the whole cost's."""
     objective = epochs.objective
-    batch_size = min(epochs.batch_size, objective.sums.rows)
-    curvature = 2 * len(objective.space.center) / batch_size + 2 * objective.penalty.l2.max()
+    batch_size = min(epochs.batch_size, objective.stats.rows)
+    curvature = 2 * len(objective.scaling.center) / batch_size + 2 * objective.penalty.l2.max()
     if batch_size > 1:
         curvature += objective.largest_curvature(0.3)
     return lambda state, pace: epochs.run(state, pace / curvature)
@@ -116,7 +120,7 @@ def accelerated(objective: Objective, state: State, epochs: Epochs | None) -> It
     while pace > 1e-14:
         previous, deltas = landed, _thresholds(objective, state)
         with np.errstate(all="ignore"):
-            landed = move(state, pace / state.stiffness)
+            landed = move(state, pace / state.mean_curvature)
             ahead = landed + run / (run + 3) * (landed - previous)
             ahead = np.where(landed, ahead, 0)  # keep the zeros that L1 made
             trials = (epochs or objective).at_thresholds(ahead, deltas)
@@ -130,7 +134,7 @@ def accelerated(objective: Objective, state: State, epochs: Epochs | None) -> It
             pace = min(1.0, pace * 1.05)
         if rise <= 0:
             # Momentum only disturbs a descent that is already fast, or that overshoots.
-            slow = objective.gap(trial) > objective.gap(state) / 3
+            slow = objective.gradient_norm(trial) > objective.gradient_norm(state) / 3
             run = (run + 1) * (slow and best > 0.7)
             state, objective.delta = trials[-1], deltas[-1]
         else:
@@ -143,21 +147,21 @@ def _change(objective: Objective, old: State, new: State) -> tuple[float, float]
     step, penalty = new.theta - old.theta, objective.penalty
     rise = new.cost - old.cost
     if abs(rise) < 1e-11 * old.cost:  # lost in rounding, while the slopes still tell
-        middle = (old.gradient + new.gradient) / 2 + penalty.slope(old.theta + step / 2)
+        middle = (old.gradient + new.gradient) / 2 + penalty.l2_gradient(old.theta + step / 2)
         rise = (middle * step + penalty.l1 * (np.abs(new.theta) - np.abs(old.theta))).sum()
-    return float(rise), min(float((objective.slope(old) * step).sum()), 0.0)
+    return float(rise), min(float((objective.subgradient(old) * step).sum()), 0.0)
 
 
 def _thresholds(objective: Objective, state: State) -> list[float]:
     """Huber's threshold, then its next value if it is less settled than the coefficients are."""
-    if not objective.adaptive or objective.threshold_drift(state) <= objective.gap(state):
+    if not objective.adaptive or objective.threshold_drift(state) <= objective.gradient_norm(state):
         return [objective.delta]
     return [objective.delta, objective.proposed_threshold(state)]
 
 
-def _extremes(space: Space, mean_weight: float, block: Block) -> np.ndarray:
+def _extremes(scaling: Scaling, mean_weight: float, block: Block) -> np.ndarray:
     """The largest curvature of one row, and the number of rows."""
-    steepest = row_curvatures(space, mean_weight, block).max() if block.weight else 0.0
+    steepest = row_curvatures(scaling, mean_weight, block).max() if block.weight else 0.0
     return np.array([steepest, len(block.y)])
 
 
@@ -165,8 +169,8 @@ def _divergence(objective: Objective, rate: float, epochs: Epochs | None) -> Div
     curvature = objective.largest_curvature(1e-10)
     claim = "The largest stable rate on this data is"
     if epochs is not None:
-        sums = objective.sums
-        task = partial(_extremes, objective.space, sums.weight / sums.rows)
+        stats = objective.stats
+        task = partial(_extremes, objective.scaling, stats.weight / stats.rows)
         steepest, rows = objective.rows.reduce(task, lambda a, b: np.maximum(a, b))
         # Chunks step without seeing each other, so an epoch can act as one long batch step.
         steps = 0 if isinstance(objective.rows, Block) else math.ceil(rows / epochs.batch_size)

@@ -18,7 +18,7 @@ class Penalty(NamedTuple):
         # No `@`: on a long vector BLAS wakes its threads, which is slow on a busy machine.
         return float((self.l1 * np.abs(theta) + self.l2 * (theta - self.center) ** 2 / 2).sum())
 
-    def slope(self, theta: np.ndarray) -> np.ndarray:
+    def l2_gradient(self, theta: np.ndarray) -> np.ndarray:
         """The gradient of the L2 part."""
         return self.l2 * (theta - self.center)
 
@@ -47,9 +47,9 @@ def penalised_step(
         theta[j] = start[j] = _toward_zero(moved, rate * l1[j])
 
 
-def least_slope(theta: np.ndarray, gradient: np.ndarray, penalty: Penalty) -> np.ndarray:
+def least_subgradient(theta: np.ndarray, gradient: np.ndarray, penalty: Penalty) -> np.ndarray:
     """The smallest subgradient of loss plus penalty, which is zero only at the minimum."""
-    smooth = gradient + penalty.slope(theta)
+    smooth = gradient + penalty.l2_gradient(theta)
     l1 = penalty.l1
     return smooth + np.where(
         theta, np.copysign(l1, theta), np.minimum(np.maximum(-smooth, -l1), l1)

@@ -14,7 +14,7 @@ _CLIPPED_VARIANCE = _INSIDE - 2 * HUBER_WIDTH * _DENSITY + HUBER_WIDTH**2 * (1 -
 
 
 @jit(inline=True)
-def loss_slope(residual: float, delta: float) -> float:
+def huber_gradient(residual: float, delta: float) -> float:
     """The derivative of the loss: the residual, clipped to [-delta, delta]."""
     return delta if residual > delta else -delta if residual < -delta else residual
 
@@ -25,6 +25,6 @@ def loss_value(residual: float, slope: float) -> float:
     return slope * (residual - slope / 2)
 
 
-def next_threshold(mean_squared_slope: float) -> float:
+def next_threshold(mean_squared_gradient: float) -> float:
     """One step of Huber's "proposal 2", whose fixed point is HUBER_WIDTH robust deviations."""
-    return HUBER_WIDTH * math.sqrt(mean_squared_slope / _CLIPPED_VARIANCE)
+    return HUBER_WIDTH * math.sqrt(mean_squared_gradient / _CLIPPED_VARIANCE)

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from gramian.descent.access import entry, is_sparse, look_ahead, prefetch_row, span, weight_of
-from gramian.descent.loss import loss_slope, loss_value
+from gramian.data.access import entry, is_sparse, look_ahead, prefetch_row, span, weight_of
+from gramian.descent.losses.huber import huber_gradient, loss_value
 from gramian.runtime.jit import jit
 
 Array = np.ndarray
@@ -89,14 +89,14 @@ def add_gradient(
     X, y, weights = piece
     n = len(shift) - 1
     ahead = look_ahead(X)
-    slopes = losses = squares = stiffness = 0.0
+    slopes = losses = squares = mean_curvature = 0.0
     for row in range(len(y)):
         weight = weight_of(weights, row) * share
         if weight == 0:
             continue
         prefetch_row(X, min(row + ahead, len(y) - 1), 0)
         residual = _dot(X, row, shift, coef) + (y[row] - shift[n]) * coef[n] + intercept
-        slope = loss_slope(residual, delta)
+        slope = huber_gradient(residual, delta)
         push = weight * slope
         prefetch_row(X, min(row + ahead, len(y) - 1), 1)
         first, last = span(X, row)
@@ -106,8 +106,8 @@ def add_gradient(
         slopes += push
         losses += weight * loss_value(residual, slope)
         squares += push * slope
-        stiffness += weight if slope == residual else push / residual
+        mean_curvature += weight if slope == residual else push / residual
     out[n] += slopes
     out[n + 1] += losses
     out[n + 2] += squares
-    out[n + 3] += stiffness
+    out[n + 3] += mean_curvature

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from gramian.descent.access import aligned
-from gramian.descent.loops import fill_tile
+from gramian.data.access import aligned
+from gramian.descent.least_squares.loops import fill_tile
 from gramian.runtime.jit import jit
 from gramian.runtime.lanes import load, padded, repeat, store, width
 from gramian.runtime.raw import item

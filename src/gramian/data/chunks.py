@@ -8,11 +8,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from gramian.descent.block import FLOATS, VALUES_PER_CALL, Block, Result
+from gramian.data.block import FLOATS, VALUES_PER_CALL, Block, Result
 from gramian.runtime.errors import InputError
 
 
-class Rows(Protocol):
+class Blocks(Protocol):
     """Training rows, wherever they are. One `reduce` is one pass over them."""
 
     def reduce(
@@ -69,6 +69,6 @@ def needs_slicing(X: Any) -> bool:
     return X.dtype.kind in "biuf" and (isinstance(X, np.memmap) or X.size > 4 * VALUES_PER_CALL)
 
 
-def slices(X: Any) -> list[slice]:
+def row_slices(X: Any) -> list[slice]:
     step = max(1, VALUES_PER_CALL // 4 // X.shape[1])
     return [slice(start, start + step) for start in range(0, X.shape[0], step)]

@@ -9,21 +9,21 @@ import dask
 import dask.array as da
 import numpy as np
 
-from gramian.descent.block import Block, Result
-from gramian.descent.rows import is_dask
+from gramian.data.block import Block, Result
+from gramian.data.chunks import is_dask
 from gramian.runtime.errors import InputError
 
 _FAN_IN = 8
 
 
 @dataclass
-class DaskRows:
+class DaskBlocks:
     """Each pass is one Dask computation, on whichever scheduler the user has set up."""
 
     blocks: list[Any]
 
     @classmethod
-    def of(cls, X: Any, y: Any, weights: Any) -> "DaskRows":
+    def of(cls, X: Any, y: Any, weights: Any) -> "DaskBlocks":
         X = _matrix(X)
         pieces = X.to_delayed().ravel()
         uniform = weights is None or np.isscalar(weights)

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gramian.descent.access import aligned
-from gramian.descent.block import Block
-from gramian.descent.sums import Sums, reciprocal
+from gramian.data.access import aligned
+from gramian.data.block import Block
+from gramian.descent.least_squares.statistics import SufficientStats, reciprocal
 
 
-class Space(NamedTuple):
+class Scaling(NamedTuple):
     """Each column, and last the target, is read as `(value - center) * inverse`.
 
     A point `theta` has the intercept first, which stays 0 if there is none.
@@ -20,24 +20,26 @@ class Space(NamedTuple):
     has_intercept: bool
 
     @classmethod
-    def stated(cls, sums: Sums, standardize: bool, has_intercept: bool) -> "Space":
-        """The space of `theta_`, of the penalty and of a numeric learning rate."""
-        center, inverse = np.zeros(len(sums.std)), np.ones(len(sums.std))
+    def stated(cls, stats: SufficientStats, standardize: bool, has_intercept: bool) -> "Scaling":
+        """The scaling of `theta_`, of the penalty and of a numeric learning rate."""
+        center, inverse = np.zeros(len(stats.std)), np.ones(len(stats.std))
         if standardize and has_intercept:
-            center[:-1], inverse[:-1] = sums.mean[:-1], reciprocal(sums.std[:-1])
+            center[:-1], inverse[:-1] = stats.mean[:-1], reciprocal(stats.std[:-1])
         elif standardize:
-            inverse[:-1] = 1 / np.where(sums.std[:-1], sums.std[:-1], 1)
+            inverse[:-1] = 1 / np.where(stats.std[:-1], stats.std[:-1], 1)
         return cls(center, inverse, has_intercept)
 
     @classmethod
-    def balanced(cls, sums: Sums, has_intercept: bool, ridge: np.ndarray | None = None) -> "Space":
-        """The space in which the target has size 1 and the cost curves equally on every axis.
+    def balanced(
+        cls, stats: SufficientStats, has_intercept: bool, ridge: np.ndarray | None = None
+    ) -> "Scaling":
+        """The scaling in which the target has size 1 and the cost curves equally on every axis.
 
         `ridge` is the root of the curvature that a penalty adds to each column, in its units.
         """
-        mean, std = sums.mean.copy(), sums.std.copy()
-        if sums.typical is not None:
-            mean[-1], std[-1] = sums.typical
+        mean, std = stats.mean.copy(), stats.std.copy()
+        if stats.typical is not None:
+            mean[-1], std[-1] = stats.typical
         size = std if has_intercept else np.hypot(std, mean)
         if ridge is not None:
             size[:-1] = np.where(size[:-1], np.hypot(size[:-1], ridge), 0)
@@ -60,14 +62,14 @@ class Space(NamedTuple):
         theta[1:] = coef * reciprocal(self.inverse[:-1])
         return theta * self.inverse[-1]
 
-    def system(self, sums: Sums) -> tuple[np.ndarray, np.ndarray]:
+    def system(self, stats: SufficientStats) -> tuple[np.ndarray, np.ndarray]:
         """A few rows (A, b) for which `|A @ theta - b|^2` is the data's mean squared residual."""
-        assert sums.root is not None
-        offset, spread = (sums.mean - self.center) * self.inverse, sums.std * self.inverse
-        A = np.zeros((len(sums.root) + 1, len(offset)))
+        assert stats.root is not None
+        offset, spread = (stats.mean - self.center) * self.inverse, stats.std * self.inverse
+        A = np.zeros((len(stats.root) + 1, len(offset)))
         A[0, 0], A[0, 1:] = self.has_intercept, offset[:-1]
-        np.multiply(sums.root[:, :-1], spread[:-1], out=A[1:, 1:])
-        return A, np.concatenate([offset[-1:], sums.root[:, -1] * spread[-1]])
+        np.multiply(stats.root[:, :-1], spread[:-1], out=A[1:, 1:])
+        return A, np.concatenate([offset[-1:], stats.root[:, -1] * spread[-1]])
 
     def for_rows(self, block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A `shift` of each stored value, the `inverse`, and the `lag` that the shift leaves over.

@@ -12,13 +12,13 @@ from functools import partial
 
 import numpy as np
 
-from gramian.descent.access import aligned
-from gramian.descent.block import VALUES_PER_CALL, Block
-from gramian.descent.objective import Objective, State, Task
-from gramian.descent.order import run_length, shuffled, visits_to
-from gramian.descent.penalty import Penalty
-from gramian.descent.space import Space
-from gramian.descent.steps import Plan, take_steps
+from gramian.data.access import aligned
+from gramian.data.block import VALUES_PER_CALL, Block
+from gramian.descent.least_squares.objective import Objective, State, Task
+from gramian.descent.least_squares.scaling import Scaling
+from gramian.descent.penalties import Penalty
+from gramian.descent.solvers.epoch_order import run_length, shuffled, visits_to
+from gramian.descent.solvers.epoch_steps import Plan, take_steps
 from gramian.runtime.threads import parallel_map, thread_count
 
 Array = np.ndarray
@@ -28,7 +28,7 @@ Array = np.ndarray
 class Epochs:
     """Runs epochs over an objective's rows. Blocks start from one point and are averaged.
 
-    An epoch over chunks costs one pass. If the sums cannot evaluate a point, the pass that does
+    An epoch over chunks costs one pass. If the stats cannot evaluate a point, the pass that does
     also runs the epoch that starts there, anchored at the point before.
     """
 
@@ -63,14 +63,14 @@ class Epochs:
             rate=float(rate),
             decay=0.0,
             batch_size=int(self.batch_size),
-            settle_every=1,
+            sync_every=1,
             delta=float(objective.delta),
             reduced=self.scheduled or not whole,
-            has_intercept=objective.space.has_intercept,
+            has_intercept=objective.scaling.has_intercept,
         )
         seed, kept = int(self.random.integers(2**63)), self._kept if whole else None
         return _Epoch(
-            objective.space, objective.penalty, start, anchor, plan, self.scheduled, seed, kept
+            objective.scaling, objective.penalty, start, anchor, plan, self.scheduled, seed, kept
         )
 
 
@@ -78,7 +78,7 @@ class Epochs:
 class _Epoch:
     """One epoch, as a task for each block. `kept` remembers the visits to a block in memory."""
 
-    space: Space
+    scaling: Scaling
     penalty: Penalty
     start: Array
     anchor: State
@@ -93,14 +93,14 @@ class _Epoch:
             return np.zeros(len(self.start) + 1)
         kept = {} if self.kept is None else self.kept
         if block.number not in kept:
-            kept[block.number] = visits_to(self.space, self.scheduled, block)
+            kept[block.number] = visits_to(self.scaling, self.scheduled, block)
         order, weights = kept[block.number]
         # The size alone decides, so that the answer is the same on any number of threads.
         large = (
             self.scheduled and block.X.size > VALUES_PER_CALL and len(order) > 100 * len(self.start)
         )
         random = np.random.default_rng([self.seed, block.number])
-        run = run_length(self.space, block) if large and block.is_strided else 1
+        run = run_length(self.scaling, block) if large and block.is_strided else 1
         order = shuffled(order, run, random)
         walk = partial(self._walk, block, self._plan_for(block, len(order)), weights)
         ends = parallel_map(walk, np.array_split(order, 1 + large), thread_count(block.n_jobs))
@@ -115,13 +115,13 @@ class _Epoch:
         rows_per_sweep = block.X.shape[0] * block.X.shape[1] / max(block.X.size, 1)
         longest = plan.batch_size / max(2 * plan.rate * self.penalty.l2.max(), 1e-12)
         usual = rows_per_sweep * (8 if self.scheduled else 1 / 64)
-        return plan._replace(settle_every=int(min(usual, longest, visits / 16)))
+        return plan._replace(sync_every=int(min(usual, longest, visits / 16)))
 
     def _walk(self, block: Block, plan: Plan, weights: Array, order: Array) -> Array:
         plan = plan._replace(decay=self.scheduled * plan.rate / len(order))
         drift = self.anchor.gradient if plan.reduced else np.zeros(len(self.start))
         shared = (
-            self.space.for_rows(block),
+            self.scaling.for_rows(block),
             plan,
             aligned(self.anchor.theta, 1),
             drift,

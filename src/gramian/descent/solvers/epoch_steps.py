@@ -1,12 +1,12 @@
-"""The compiled steps of an epoch. `frame` is the (shift, inverse, lag) of `Space.for_rows`."""
+"""The compiled steps of an epoch. `frame` is the (shift, inverse, lag) of `Scaling.for_rows`."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gramian.descent.access import entry, is_sparse, look_ahead, prefetch_row, span, weight_of
-from gramian.descent.loss import loss_slope
-from gramian.descent.penalty import penalised_step
+from gramian.data.access import entry, is_sparse, look_ahead, prefetch_row, span, weight_of
+from gramian.descent.losses.huber import huber_gradient
+from gramian.descent.penalties import penalised_step
 from gramian.runtime.jit import jit
 from gramian.runtime.raw import prefetch
 
@@ -19,7 +19,7 @@ class Plan(NamedTuple):
     rate: float
     decay: float  # the fall in the rate from one row to the next
     batch_size: int
-    settle_every: int  # rows between updates that touch every coefficient
+    sync_every: int  # rows between updates that touch every coefficient
     delta: float
     reduced: bool
     has_intercept: bool
@@ -64,7 +64,7 @@ def take_steps(
 ) -> None:
     """Step through the rows in `order`, after `done` others, changing `theta` in place.
 
-    Between settlements the true coefficients are `coef + owed * lag`, so that a step on centred
+    Between syncs the true coefficients are `coef + pending_centering * lag`, so a step on centred
     columns touches only the entries that a sparse row stores.
     """
     X, y, weights = piece
@@ -72,7 +72,7 @@ def take_steps(
     coef, then = theta[1:], anchor[1:]
     lag_lag, lag_then, lag_coef = _inner(lag, lag), _inner(lag, then), _inner(lag, coef)
     pushes, lags = np.empty(plan.batch_size), np.empty(plan.batch_size)
-    owed = elapsed = 0.0
+    pending_centering = elapsed = 0.0
     settled, stop, lead = 0, len(order), look_ahead(X)
     for begin in range(0, stop, plan.batch_size):
         size = min(plan.batch_size, stop - begin)
@@ -85,10 +85,10 @@ def take_steps(
             row = order[begin + k]
             now, before, lags[k] = _products(X, row, frame, coef, then)
             target = (y[row] - shift[-1]) * inverse[-1]
-            residual = theta[0] + now - lag_coef + owed * (lags[k] - lag_lag) - target
-            slope = loss_slope(residual, plan.delta)
+            residual = theta[0] + now - lag_coef + pending_centering * (lags[k] - lag_lag) - target
+            slope = huber_gradient(residual, plan.delta)
             if plan.reduced:
-                slope -= loss_slope(anchor[0] + before - lag_then - target, plan.delta)
+                slope -= huber_gradient(anchor[0] + before - lag_then - target, plan.delta)
             pushes[k] = rate / size * weight_of(weights, row) * slope
         for k in range(size):
             row, push = order[begin + k], pushes[k]
@@ -99,15 +99,15 @@ def take_steps(
                 coef[j] -= push * ((value - shift[j]) * inverse[j])
             theta[0] -= push * plan.has_intercept
             lag_coef -= push * lags[k]
-            owed += push
+            pending_centering += push
         elapsed += rate
-        if begin + size - settled >= plan.settle_every or begin + size == stop:
+        if begin + size - settled >= plan.sync_every or begin + size == stop:
             if is_sparse(X):
                 for column in range(len(coef)):
-                    coef[column] += owed * lag[column]
+                    coef[column] += pending_centering * lag[column]
             penalised_step(theta, last_settled, drift, elapsed, penalty)
             lag_coef = _inner(lag, coef) if is_sparse(X) else 0.0
-            owed, elapsed, settled = 0.0, 0.0, begin + size
+            pending_centering, elapsed, settled = 0.0, 0.0, begin + size
 
 
 @jit(reorder=True)

@@ -1,0 +1,1 @@
+"""Squared and Huber loss on standardised columns, and the statistics that spare them passes."""

@@ -1,0 +1,1 @@
+"""Losses: functions of the target and the prediction, with their first two derivatives."""
