@@ -59,13 +59,14 @@ def main():
             if data not in datasets.REGRESSIONS:
                 y = np.eye(y.max() + 1)[y]  # one target for each class
             if len(y) == rows:
-                KernelRidge(**params).fit(X[:3000], y[:3000])  # compiles
+                KernelRidge(**params).fit(X[:3000], y[:3000]).predict(X[:9])  # compiles
                 models = KernelRidge(**params), kernel_ridge.KernelRidge(**params)
                 agreed.append(compare(name, *models, X, y))
         if options.only in "search":
             ours = SVMSearchCV(KernelRidge(kernel="rbf"), GRID, cv=KFold(5))
             theirs = GridSearchCV(kernel_ridge.KernelRidge(kernel="rbf"), GRID, cv=KFold(5))
             X, y = datasets.load(options.data, "casp", rows // 2)
+            ours.fit(X[:100], y[:100])  # compiles
             agreed.append(compare("casp search, 5 alpha x 5 folds", ours, theirs, X, y))
     sys.exit(not all(agreed))
 

@@ -118,7 +118,7 @@ def halved(K):
     return SymmetricMatrix(len(K), lambda rows, out: np.copyto(out, K[rows, : rows.stop]), 2)
 
 
-@given(st.sampled_from([1, 5, 384, 385, 800]), st.sampled_from([1, 4, 5]))
+@given(st.sampled_from([1, 5, 256, 257, 800]), st.sampled_from([1, 4, 5]))
 def test_strips_multiply_and_factor_as_the_whole_matrix_does(size, count):
     rows = wave(size, 3)[0]
     K = kernel_matrix("laplacian", rows, rows)
@@ -136,7 +136,9 @@ def test_the_low_rank_inverse_is_exact_for_a_matrix_of_low_rank():
     rows = wave(500, 20)[0]
     K = rows @ rows.T
     vectors = np.random.default_rng(0).normal(size=(2, 500))
-    solved = LowRank(halved(K)).inverse(0.5, 2)(vectors)
+    low_rank = LowRank(halved(K))
+    assert low_rank.grow(0.5, 100, 2)
+    solved = low_rank.inverse(0.5, 2)(vectors)
     assert_allclose(solved @ (K + 0.5 * np.eye(500)), vectors, atol=1e-7)
 
 

@@ -13,12 +13,12 @@ import numpy as np
 import scipy.linalg
 
 from gramian.data.arrays import slices
-from gramian.runtime import progress
+from gramian.runtime import blas, progress
 from gramian.runtime.jit import jit
 from gramian.runtime.lanes import empty_aligned
 from gramian.runtime.threads import parallel_map
 
-_STRIP_ROWS = 384  # whole SIMD lanes, and enough for BLAS to multiply near its peak
+_STRIP_ROWS = 256  # whole SIMD lanes, and enough for BLAS to multiply near its peak
 _FEW_VECTORS = 4  # up to here, one compiled pass over a strip beats two by BLAS
 _SUMMED_APART = 8  # groups of strips, each with its own partial product
 _NEGLIGIBLE = 1e-12  # of the diagonal; far below float32's rounding, far above its denormals
@@ -143,18 +143,17 @@ class Cholesky(Strips):
         """Take the earlier columns' share from block (i, j), and factor it if it is diagonal."""
         columns = self.rows[j]
         block = self.strips[i][:, columns]
-        if j:
-            block -= self.strips[i][:, : columns.start] @ self.strips[j][:, : columns.start].T
+        earlier = slice(columns.start)
+        blas.subtract_product(block, self.strips[i][:, earlier], self.strips[j][:, earlier])
         if i == j:
-            block[:] = scipy.linalg.cholesky(block, lower=True, check_finite=False)
+            blas.factor_in_place(block)
             if not block.diagonal().min() ** 2 > _LOST_PIVOT * np.finfo(self._dtype).eps:
                 raise np.linalg.LinAlgError("The matrix is singular.")
 
     def _divide(self, j: int, i: int) -> None:
         columns = self.rows[j]
-        block = self.strips[i][:, columns]
-        solved = _solve_lower(self.strips[j][:, columns], block.T).T
-        np.multiply(solved, np.abs(solved) > self._floor, out=block)
+        blas.divide_by_factor(self.strips[i][:, columns], self.strips[j][:, columns])
+        _drop_small(self.strips[i], columns.start, columns.stop, self._floor)
 
     def solve(self, vectors: np.ndarray) -> np.ndarray:
         """`vectors @ inv(L @ L.T)` in float64, for vectors of shape (k, size)."""
@@ -169,6 +168,14 @@ class Cholesky(Strips):
             x[rows] = _solve_lower(strip[:, rows], x[rows], trans="T")
             x[: rows.start] -= strip[:, : rows.start].T @ x[rows]
         return np.ascontiguousarray((x * sizes).T) * self._scale
+
+
+@jit
+def _drop_small(strip: np.ndarray, left: int, right: int, floor: float) -> None:
+    for r in range(len(strip)):
+        values = strip[r, left:right]
+        for column in range(len(values)):
+            values[column] = 0 if abs(values[column]) < floor else values[column]
 
 
 @jit

@@ -36,6 +36,8 @@ _FIRST_VERDICT = 8  # iterations before their rate is trusted
 _LARGEST_RANK = 1 / 10  # of the rows; the approximation then costs a fifth of a float32 factor
 _PIVOTS_AT_ONCE = 128
 _ENOUGH_TRACE = 30  # in units of alpha; a remainder this small bounds the condition number
+_ITERATIONS_PER_ROOT = 10  # for each unit of the condition number's square root; 6 to 15 seen
+_STEEPEST_DECAY = 4  # the power of their rank with which eigenvalues are hoped to fall
 _FLOAT32_REACH = 0.25  # the least alpha that float32 resolves, in roundings of K's norm
 _FACTOR_COLUMNS = 1024  # of the low-rank factor, for one task
 
@@ -66,9 +68,10 @@ class RidgeSystem:
 
         if budget >= _FEWEST_ITERATIONS and alpha > self._low_rank_fails_at:
             self._low_rank = self._low_rank or LowRank(self.K)
-            inverse = self._low_rank.inverse(alpha, threads)
-            if (coef := self._iterate(alpha, y, inverse, budget, threads)) is not None:
-                return coef * scale
+            if self._low_rank.grow(alpha, budget, threads):
+                inverse = self._low_rank.inverse(alpha, threads)
+                if (coef := self._iterate(alpha, y, inverse, budget, threads)) is not None:
+                    return coef * scale
             self._low_rank_fails_at = alpha
         if budget > _REFINING_COST and alpha > _FLOAT32_REACH * _EPS32 * self._norm:
             coef = self._refine_float32(alpha, y, budget, threads)
@@ -161,15 +164,23 @@ class LowRank:
         self._gram = np.empty((0, 0))  # F @ F.T
         self._remainder = np.maximum(K.diagonal, 0)
         self._noise = 1e-12 * self._remainder.max()  # a smaller pivot has no digits left
+        self._eigenvalue_left = 0.0  # roughly the largest of K - F.T @ F
         self._parts = slices(K.size, _FACTOR_COLUMNS)
         self._random = np.random.default_rng(0)
 
+    def grow(self, alpha: float, budget: int, threads: int) -> bool:
+        """Raise the rank as far as `alpha` needs. Say whether `budget` iterations may then do."""
+        while self._remainder.sum() > _ENOUGH_TRACE * alpha:
+            share = min(1, (len(self._factor) + _PIVOTS_AT_ONCE) / len(self._space))
+            hoped = self._eigenvalue_left * share**_STEEPEST_DECAY
+            if share > 0.5 and _ITERATIONS_PER_ROOT * np.sqrt(1 + hoped / alpha) > budget:
+                return False
+            if share == 1 or not self._add_pivots(threads):
+                break
+        return True
+
     def inverse(self, alpha: float, threads: int) -> Preconditioner:
         """An approximate inverse of `K + alpha * I`, by Woodbury's identity."""
-        while len(self._factor) + _PIVOTS_AT_ONCE <= len(self._space):
-            enough = self._remainder.sum() <= _ENOUGH_TRACE * alpha
-            if enough or not self._add_pivots(threads):
-                break
         pieces = [self._factor[:, part] for part in self._parts]
         if len(self._gram) < len(self._factor):
             self._gram = np.zeros((len(self._factor),) * 2)
@@ -210,7 +221,9 @@ class LowRank:
             new[:, part] = whitening @ (rows[:, part] - known @ F[:, part])
 
         parallel_map(work, self._parts, threads)
-        self._remainder = np.maximum(self._remainder - np.einsum("ij,ij->j", new, new), 0)
+        explained = np.einsum("ij,ij->j", new, new)
+        self._remainder = np.maximum(self._remainder - explained, 0)
+        self._eigenvalue_left = explained.sum() / max(len(new), 1)
         self._factor = self._space[: len(F) + len(new)]
         return bool(len(new))
 
