@@ -53,6 +53,16 @@ def test_contours_and_surface_show_the_path():
         plot.cost_contours(np.eye(6), Y)
 
 
+@pytest.mark.parametrize("rate", [0.036, 0.1, 1e6])
+def test_contours_show_a_diverging_path(ax, rate):
+    plot.cost_contours(X, Y, learning_rate=rate, standardize=False, ax=ax)
+    path = ax.lines[0].get_xydata()
+    np.testing.assert_allclose(path[1], [rate * Y.mean(), rate * np.mean(X * Y)])
+    overshoots = path[:, 1] - 0.678692
+    assert (overshoots[1:] / overshoots[:-1] < -1).all()
+    assert ax.get_title().endswith("diverging")
+
+
 def test_the_fitted_line_keeps_names_as_text(ax):
     frame = pd.DataFrame({"$^$": X})
     plot.fitted_line(GDRegressor().fit(frame, Y), frame, Y, ax=ax)

@@ -80,12 +80,13 @@ def cost_landscape(
 ) -> Landscape:
     """Map the cost of a line through one column, around the textbook path to its minimum.
 
-    The rate is by default a quarter of the largest stable one.
+    The rate is by default a quarter of the largest stable one. A path that diverges is followed
+    until its cost has grown `BLOWN_UP` times.
     """
     X = as_one_column(X)
     rate = learning_rate or sweep_rates(X, y, (), standardize=standardize).stable_rate / 4
-    model = GDRegressor(learning_rate=rate, max_iter=steps, tol=None, standardize=standardize)
-    path, objective = descent_path(model, X, y), _objective(model, X, y)
+    path = sweep_rates(X, y, [rate], steps=steps, standardize=standardize).paths[rate]
+    objective = _objective(GDRegressor(learning_rate=rate, standardize=standardize), X, y)
     minimum = GDRegressor(standardize=standardize).fit(X, y).theta_
     visited = np.vstack([path.thetas, minimum])
     # One scale for both axes, so that the contours have their true shape.

@@ -74,7 +74,8 @@ def cost_contours(
 ) -> Axes:
     """Draw the contours of a line's cost, and the textbook path from zero toward the minimum.
 
-    The rate is by default a quarter of the largest stable one.
+    The rate is by default a quarter of the largest stable one. Above that one, the path
+    overshoots further with each step, and is drawn until its cost has grown a hundredfold.
     """
     land = cost_landscape(X, y, learning_rate=learning_rate, steps=steps, standardize=standardize)
     ax = axes(ax)
@@ -187,6 +188,7 @@ def _label_costs(ax: Axes, unit: str, costs: np.ndarray) -> None:
 
 def _title(land: Landscape, standardize: bool) -> str:
     steps = len(land.path.costs) - 1
+    taken = f"{steps} step{'s' * (steps != 1)} of {land.learning_rate:.3g}"
     return (
-        f"{'Standardised' if standardize else 'Raw'} x: {steps} steps of {land.learning_rate:.3g}"
+        f"{'Standardised' if standardize else 'Raw'} x: {taken}{', diverging' * land.path.diverges}"
     )
