@@ -93,3 +93,41 @@ def test_clear_sign_is_a_paired_t_test_on_independent_rows(seed):
     assert intervals.clear_sign(differences, Sampling(np.arange(30))) == expected * np.sign(
         differences.mean()
     )
+
+
+@pytest.mark.parametrize("tail", ["t", "lognormal"])
+def test_rmse_and_r2_intervals_cover_under_heavy_tails(tail):
+    random = np.random.default_rng(4)
+    variance = 3 if tail == "t" else np.e**2
+    covered = []
+    for _ in range(150):
+        predicted = 3 * random.normal(size=120)
+        signs = random.choice([-1, 1], 120)
+        errors = random.standard_t(3, 120) if tail == "t" else signs * random.lognormal(size=120)
+        scores = regression_scores(predicted + errors, predicted, Sampling(np.arange(120)))
+        truths = {"rmse": variance**0.5, "r2": 9 / (9 + variance)}
+        covered.append([scores[k].low <= truth <= scores[k].high for k, truth in truths.items()])
+    assert np.mean(covered, axis=0).min() >= 0.9
+
+
+def test_a_large_gain_on_a_skewed_target_is_clear_and_no_gain_is_not():
+    random = np.random.default_rng(5)
+    rows = Sampling(np.arange(200))
+    actual = random.lognormal(0, 2.5, 200)
+    close, guessed = (0.05 * actual) ** 2, (actual - actual.mean()) ** 2
+    assert intervals.clearly_smaller(close, guessed, rows) == 1
+    assert intervals.clearly_smaller(guessed, close, rows) == -1
+    draws = random.normal(size=(400, 2, 200)) ** 2
+    assert np.mean([intervals.clearly_smaller(*pair, rows) != 0 for pair in draws]) < 0.08
+
+
+def test_sites_that_differ_widen_the_interval_until_it_covers_their_mean():
+    random = np.random.default_rng(6)
+    sites = np.repeat(np.arange(5), 200)
+    covered = []
+    for _ in range(200):
+        right = random.random(1000) < random.uniform(0.6, 0.9, 5)[sites]
+        found = (intervals.proportion(right, Sampling(np.arange(1000), b)) for b in (None, sites))
+        covered.append([estimate.low <= 0.75 <= estimate.high for estimate in found])
+    by_row, by_site = np.mean(covered, axis=0)
+    assert by_row < 0.7 < 0.9 < by_site

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from gramian.stats.splitters import assign_folds
+from gramian.stats.splitters import Split, assign_folds, forward_splits, restrict
 
 seeds = st.integers(0, 10_000)
 
@@ -68,3 +68,33 @@ def test_a_very_common_row_is_spread_over_the_folds():
     folds = assign_folds(X, None, 5)
     assert folds.rule == "copies"
     assert np.bincount(folds.of_row[:200], minlength=5).min() > 20
+
+
+@given(seeds, st.integers(1, 5), st.sampled_from(["none", "panel", "staggered"]))
+def test_forward_splits_test_only_later_rows_of_other_groups(seed, n_folds, grouping):
+    random = np.random.default_rng(seed)
+    times = random.integers(100, size=600).astype(float)
+    groups = {
+        "none": None,
+        "panel": random.integers(20, size=600),
+        "staggered": (times + random.integers(8, size=600)).astype(int) // 3,
+    }[grouping]
+    times[:5] = np.nan
+    splits = forward_splits(times, n_folds, 0.5, groups=groups, random_state=seed)
+    assert len(splits) == n_folds
+    for train, test in splits:
+        assert np.nanmax(times[train]) < times[test].min()
+        assert len(train) > 150 and len(test) > 0.25 * 300 / n_folds
+        assert groups is None or not set(groups[train]) & set(groups[test])
+    tested = np.concatenate([split.test for split in splits])
+    assert len(set(tested)) == len(tested)
+
+
+def test_rows_of_one_time_cannot_be_split_forward():
+    assert forward_splits(np.ones(50), 3, 0.5) == []
+
+
+def test_restricted_splits_name_the_same_rows():
+    rows = np.array([1, 4, 5, 8])
+    ((train, test),) = restrict([Split(np.arange(5), np.arange(5, 8))], rows)
+    assert (rows[train].tolist(), rows[test].tolist()) == ([1, 4], [5])

@@ -185,7 +185,7 @@ def effect_curve(
         ax.margins(x=0.12)
     round_ticks(ax.yaxis, 5)
     if output is None:
-        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
     if span is not None:
         ax.update_datalim([(places[0], height) for height in span])
         ax.autoscale_view()

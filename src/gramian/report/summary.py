@@ -63,7 +63,7 @@ def _where_tested(result: Result, test: Assessment) -> str:
     rows = count(split.test_rows, "row")
     return {
         "holdout": f"On {rows} that it had not seen",
-        "cv": f"With each of the {rows} held out in turn",
+        "cv": f"In cross-validation on all {rows}",
         "sites": f"With each {result.model.group} held out in turn",
         "time": f"On the latest {rows}, having learned from earlier ones",
     }[split.method]

@@ -20,9 +20,9 @@ _STEADY_EVENTS = 200
 _PREDICTIONS = 1000
 _MOST_REPEATS = 5
 _MOST_SITES = 10
-# Each row is also in the training rows of the other folds, which ties their errors together. With
-# no signal that doubles the variance, and with a strong one it hardly matters.
-CROSS_VALIDATION_INFLATION = 1.5
+# Each row is also in the training rows of the other folds, which ties their errors together. Every
+# pair of rows then meets twice, which with no signal doubles the variance.
+_CROSS_VALIDATION_INFLATION = 2.0
 _PERIODS = 12  # the test rows' stretches of time, whose differences widen the intervals
 _ROLLING_SHARE = 0.5
 _FEWEST_TO_LEARN_FROM = 8
@@ -81,7 +81,7 @@ def choose_plan(rows: Rows, settings: Settings) -> Plan:
     # Neighbouring seeds must share no repeat, or their agreement would prove nothing.
     seeds = np.random.default_rng(settings.seed).integers(2**31, size=n_repeats).tolist()
     repeats = [_learnable_folds(rows, seed).splits() for seed in seeds]
-    sampling = replace(holdout.sampling, inflation=CROSS_VALIDATION_INFLATION)
+    sampling = replace(holdout.sampling, inflation=_CROSS_VALIDATION_INFLATION)
     return Plan("cv", repeats, holdout.rule, sampling)
 
 

@@ -138,3 +138,9 @@ class Rows:
             f"Too few rows to tune and test: two classes must each occur in at least "
             f"{FEWEST_PER_CLASS} {unit}. The rows are {sizes}.{advice}"
         )
+
+
+def places(numbers: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Return the position among the row `numbers` of each of `wanted`."""
+    order = np.argsort(numbers)
+    return order[np.searchsorted(numbers, wanted, sorter=order)]

@@ -14,7 +14,7 @@ from gramian.workflow.rows import Rows
 _MISSING_CHANGE = 0.2
 _MEAN_CHANGE = 0.5  # in standard deviations: Cohen's medium effect
 _LEVELS_CHANGE = 0.25
-_RISK_CHANGE = 0.2  # of the rarer outcome's share
+_RISK_CHANGE = 0.1  # of the rarer outcome's share
 _BIAS = 0.2  # in the target's standard deviations: Cohen's small effect
 _FAIR_SLOPES = 0.7, 1.5
 _STANDARD_ERRORS = 3.5  # so that a hundred unchanged columns seldom raise a false alarm
@@ -40,9 +40,8 @@ def _shift(name: str, at: int, old: Profile, new: Profile, size: int) -> ColumnS
         distance = (new.mean[at] - old.mean[at]) / old.spread[at]
         if abs(distance) > max(_MEAN_CHANGE, chance):
             verb = "averages" if new.spread[at] or present < _FEWEST_ROWS else "is always"
-            finding = (
-                f"{verb} {new.mean[at]:,.6g}, against a mean of {old.mean[at]:,.4g} in training"
-            )
+            now, before = _rounded(new.mean[at]), _rounded(old.mean[at])
+            finding = f"{verb} {now}, against a mean of {before} in training"
     elif len(old.shares[at]) and len(new.shares[at]):
         distance = np.abs(new.shares[at] - old.shares[at]).sum() / 2
         by_chance = np.sqrt(old.shares[at] * (1 - old.shares[at])).sum() * chance / 4
@@ -62,6 +61,10 @@ def _shift(name: str, at: int, old: Profile, new: Profile, size: int) -> ColumnS
         distance=float(distance),
         finding=finding,
     )
+
+
+def _rounded(value: float) -> str:
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
 def about_columns(shifts: Sequence[ColumnShift]) -> Iterator[str]:
@@ -91,7 +94,7 @@ def about_calibration(model: Model, test: Assessment) -> Iterator[str]:
         if clear and abs(bias) > _BIAS * test.actual.std():
             yield (
                 f"The predictions are too {'high' if bias > 0 else 'low'} here: they average "
-                f"{outputs.mean():,.6g}, against {test.actual.mean():,.6g} observed."
+                f"{_rounded(outputs.mean())}, against {_rounded(test.actual.mean())} observed."
             )
         return
     errors = outputs - np.eye(outputs.shape[1])[test.actual]

@@ -8,6 +8,7 @@ import numpy as np
 from gramian.tables import Column
 from gramian.workflow.assess import SCORES
 from gramian.workflow.results import Assessment, Result, Subgroup
+from gramian.workflow.rows import places
 
 _MOST_LEVELS = 12
 _BANDS = 4  # for a number or a date with more values than that
@@ -20,19 +21,18 @@ def by_subgroup(
     test = result.test
     if test is None or not columns:
         return {}
-    order = np.argsort(numbers)
-    positions = order[np.searchsorted(numbers, test.numbers, sorter=order)]
+    positions = places(numbers, test.numbers)
     found = {}
     for column in columns:
         levels, codes = _levels(column)
         tested = codes[positions]
         found[column.name] = tuple(
-            subgroup(result, test, levels[code], tested == code) for code in np.unique(tested)
+            _subgroup(result, test, levels[code], tested == code) for code in np.unique(tested)
         )
     return found
 
 
-def subgroup(result: Result, test: Assessment, level: str, rows: np.ndarray) -> Subgroup:
+def _subgroup(result: Result, test: Assessment, level: str, rows: np.ndarray) -> Subgroup:
     """Score the test rows that the mask `rows` marks."""
     task = result.model.head.task
     actual, said = test.actual[rows], test.predictions.take(rows)

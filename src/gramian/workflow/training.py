@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gramian.model.heads import Evidence, RegressionHead
+from gramian.model.heads import Evidence, Head, Predictions, RegressionHead, plain_head
 from gramian.model.model import Model
 from gramian.runtime.threads import OutOfTime, checkpoint, until
 from gramian.stats.conformal import ErrorModel
@@ -29,6 +29,12 @@ class Trained(NamedTuple):
     model: Model
     fitted: Fitted
     n_rows: int
+
+
+def own_predictions(job: Job, fitted: Fitted, held_out: HeldOut) -> Predictions:
+    """Return what a head that is learned from a recipe's out-of-fold scores says of those rows."""
+    head = _learn(plain_head(job.rows.target), job, fitted, held_out)
+    return head.predictions(head.link(held_out.scores))
 
 
 def train(job: Job, earlier: Trained | None = None) -> Trained:
@@ -57,10 +63,13 @@ def _train_once(job: Job, earlier: Trained | None, size: int) -> Trained:
     if fitted.held_out is None and like is not None:
         fitted = replace(fitted, held_out=like.held_out)
     held_out = fitted.held_out or HeldOut(rows.take(np.arange(0)), np.zeros(0))
-    evidence = Evidence(held_out.scores, held_out.rows.y, job.rows.y)
-    rule = job.settings.threshold_rule
-    head = fitted.model.head.learn(evidence, rule, calibrate=not fitted.final)
+    head = _learn(fitted.model.head, job, fitted, held_out)
     return Trained(replace(fitted.model, head=head), fitted, len(rows))
+
+
+def _learn(head: Head, job: Job, fitted: Fitted, held_out: HeldOut) -> Head:
+    evidence = Evidence(held_out.scores, held_out.rows.y, job.rows.y)
+    return head.learn(evidence, job.settings.threshold_rule, calibrate=not fitted.final)
 
 
 def with_intervals(model: Model, *sources: HeldOut | None) -> Model:

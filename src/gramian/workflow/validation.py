@@ -18,20 +18,21 @@ from gramian.runtime.options import option
 from gramian.runtime.stages import step
 from gramian.stats.splitters import Split
 from gramian.workflow import explain
-from gramian.workflow.assess import assess
+from gramian.workflow.assess import SCORES, assess
 from gramian.workflow.baselines import fit_baselines
 from gramian.workflow.plan import Plan, choose_plan
 from gramian.workflow.recipes.base import HeldOut, Job
 from gramian.workflow.results import Assessment, DataSummary, Result
-from gramian.workflow.rows import Rows
+from gramian.workflow.rows import Rows, places
 from gramian.workflow.settings import Settings
-from gramian.workflow.training import Trained, train, with_intervals
+from gramian.workflow.training import Trained, own_predictions, train, with_intervals
 
 FEWEST_ROWS_FOR_A_TEST = 20  # an equation of fewer rows is given without one
 _FEWEST_ROWS_TO_TUNE = 10
 # Shares of the time that is left under a limit. What the fits leave goes to baselines and figures.
 _FITS_SHARE = 0.8
 _TESTED_FIT_SHARE = 0.6
+_SET_BY_THE_HEAD = ("sensitivity", "specificity", "calibration_slope")
 
 
 class Trial(NamedTuple):
@@ -63,6 +64,8 @@ def fit_and_test(rows: Rows, data: DataSummary, settings: Settings) -> Result:
     trials = repeats[0]
     tested = rows.take(np.concatenate([trial.split.test for trial in trials]))
     test = _assess(rows, plan, repeats, settings)
+    if len(trials) > 1:
+        test = _reaching_the_saved_model(test, job, saved, plan)
     errors = HeldOut(tested, test.predictions.scores[: len(tested)])
     model = with_intervals(saved.model, errors, saved.fitted.held_out)
     result = Result(
@@ -119,6 +122,28 @@ def _cross_validate(job: Job, plan: Plan) -> tuple[Trained, list[list[Trial]]]:
         if time.monotonic() - started > (deadline - time.monotonic()) / 2:
             break
     return saved, repeats
+
+
+def _reaching_the_saved_model(test: Assessment, job: Job, saved: Trained, plan: Plan) -> Assessment:
+    """Stretch the intervals that hang on one model's own calibration and threshold.
+
+    Cross-validation averages over many of those. Where the signal is weak they vary widely, and
+    the saved model's own out-of-fold predictions show where it stands among them.
+    """
+    held_out = saved.fitted.held_out
+    if held_out is None or saved.model.head.task != "two_classes":
+        return test
+    sampling = plan.sampling.take(places(job.rows.numbers, held_out.rows.numbers))
+    said = own_predictions(job, saved.fitted, held_out)
+    own = SCORES["two_classes"](held_out.rows.y, said, sampling)
+    scores = dict(test.scores)
+    for name in _SET_BY_THE_HEAD:
+        low, high = (
+            np.fmin(scores[name].low, own[name].low),
+            np.fmax(scores[name].high, own[name].high),
+        )
+        scores[name] = scores[name]._replace(low=float(low), high=float(high))
+    return replace(test, scores=scores, recall=(scores["specificity"], scores["sensitivity"]))
 
 
 def _trial(rows: Rows, split: Split, trained: Trained) -> Trial:
