@@ -2,7 +2,14 @@ import itertools
 
 import pytest
 
+from gramian.runtime.options import spelled_as_flags
 from gramian.tables import ReadOptions, read_table
+
+
+@pytest.fixture(autouse=True)
+def flags():
+    with spelled_as_flags():
+        yield
 
 
 @pytest.fixture

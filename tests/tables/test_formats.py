@@ -14,7 +14,7 @@ import polars as pl
 import pytest
 
 from gramian.runtime.errors import InputError
-from gramian.tables import ReadOptions, as_table, limits, read_table
+from gramian.tables import as_table, limits, read_table
 
 COLUMNS = {"x": [1.234, None, 1.23456789012345e-13], "n": [1, 2, 3], "kind": ["a", " A", None]}
 CSV = "x,n,kind\n1.234,1,a\n,2,a\n1.23456789012345e-13,3,\n"
@@ -118,7 +118,7 @@ def test_libsvm_text_stays_sparse(read):
 
 
 def test_a_column_of_times_is_not_libsvm(read):
-    assert read("time\n12:30\n13:45\n14:00\n").columns[0].kind == "date"
+    assert read("time\n12:30\n13:45\n14:00\n").columns[0].values[0] == 12.5 * 3600
 
 
 @pytest.mark.parametrize("content", [workbook(data=ROWS)[:-40], parquet(COLUMNS)[:-40]], ids="xp")
@@ -183,11 +183,15 @@ def test_public_files(public_data, name, rows, columns, missing):
 
 def test_the_two_air_quality_files_agree(public_data):
     text, sheet = (
-        read_table(public_data / f"messy/AirQualityUCI.{suffix}", ReadOptions(missing=("-200",)))
+        read_table(
+            public_data / f"messy/AirQualityUCI.{suffix}",
+        )
         for suffix in ("csv", "xlsx")
     )
     assert text.n_rows == sheet.n_rows == 9357
+    assert min(np.nanmin(column.values) for column in text.columns) > -200
+    np.testing.assert_array_equal(text.columns[0].seconds(), sheet.columns[0].seconds())
     assert [(c.name, c.kind) for c in text.columns] == [(c.name, c.kind) for c in sheet.columns]
-    for ours, theirs in zip(text.columns[2:], sheet.columns[2:], strict=True):
+    for ours, theirs in zip(text.columns[1:], sheet.columns[1:], strict=True):
         # The CSV holds the numbers as the sheet displays them, rounded.
         np.testing.assert_allclose(ours.values, theirs.values, atol=0.51)

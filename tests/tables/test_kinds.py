@@ -24,7 +24,7 @@ def one_column(values):
         ([f"{i}" for i in range(60)] + [f"PC {i}" for i in range(20)], "text"),
         ([f"remark number {i}" for i in range(30)], "text"),
         (["2024-01-31", "2024-02-01T10:00:00Z"], "date"),
-        (["31.01.2024", "1 Feb 2024", "18:30"], "date"),
+        (["31.01.2024", "1 Feb 2024", "20240527T000000"], "date"),
     ],
 )
 def test_kind(read, values, kind):
@@ -41,8 +41,10 @@ def test_kind(read, values, kind):
         ([0.5, "inf", 2.5], "inf"),
         ([0.5, "12%", 0.7], "12%"),
         (["$5", "€6", "$7"], "$5"),
-        ([f"{i}.5 kg" for i in range(20)], "0.5 kg"),
-        ([i + 0.5 for i in range(20)] + ["<0.1"] * 30, "<0.1"),
+        ([f"{i}.5 kg" for i in range(20)] + ["80 g"], "0.5 kg"),
+        ([*range(20), "12 kg"], "12 kg"),
+        (["0:24:10", "0:25:00", 1500], "0:24:10"),
+        ([i + 0.5 for i in range(20)] + ["ND"] * 30, "ND"),
     ],
 )
 def test_a_stray_value_is_an_error_not_a_category(read, values, stray):
@@ -65,8 +67,8 @@ def test_words_that_may_be_labels_are_missing_only_among_numbers(cells):
 
 
 def test_spellings_of_a_label_merge_under_the_commonest(read):
-    table = read(one_column(["Fire", " fire ", "fire", "1", "1.0", "10", "2"]), categorical=("v",))
-    assert table.find("v").counts() == {"1": 2, "2": 1, "10": 1, "fire": 3}
+    table = read(one_column(["Fire", " fire ", "fire", "ice", "1", "1.0", "10", "2", "ice"]))
+    assert table.find("v").counts() == {"1": 2, "2": 1, "10": 1, "fire": 3, "ice": 2}
     assert "'Fire' is read as 'fire'" in table.notes[0]
 
 
@@ -102,10 +104,3 @@ def test_duplicate_rows_agree_with_pandas(rows):
 def test_a_label_that_could_be_a_number_keeps_its_spelling(cells):
     grades = ["2-", "A", "B+", "1e5", "C"]
     assert cells("x,v\n" + "".join(f"0.5,{grade}\n" for grade in grades))["v"] == grades
-
-
-def test_a_likely_missing_marker_is_pointed_out(read):
-    text = one_column([*range(30), -999, -999, -999])
-    assert "--missing -999" in read(text).notes[0]
-    assert not read(text, missing=("-999",)).notes
-    assert not read(one_column([*range(-30, 30), -30, -30])).notes

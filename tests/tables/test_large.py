@@ -15,7 +15,7 @@ ROWS = [f"{['Lyon', 'St. Malo', 'Köln'][i % 3]};{i},5;{i % 7};{'ab'[i % 2]}" fo
 @pytest.fixture
 def small_pieces(monkeypatch):
     """Return the list of what the fast splitter gave."""
-    outcomes, split = [], bulk.split_regular
+    outcomes, split = [], bulk.BulkSplitter.split
 
     def spy(*arguments):
         outcomes.append(result := split(*arguments))
@@ -26,7 +26,7 @@ def small_pieces(monkeypatch):
         monkeypatch.setattr(streams, "PIECE_BYTES", 1000)
         monkeypatch.setattr(text, "BULK_BYTES", 100)
         monkeypatch.setattr(assembly, "CHUNK_CELLS", 400)
-        monkeypatch.setattr(bulk, "split_regular", spy)
+        monkeypatch.setattr(bulk.BulkSplitter, "split", spy)
         return outcomes
 
     return shrink
@@ -146,11 +146,24 @@ def test_many_distinct_words_are_kept_as_written(read):
     assert [column.kind for column in table.columns] == ["text", "date", "number"]
     assert table.find("who").texts().tolist() == [f"P-{i}" for i in (*range(6000), 7)]
     assert table.find("day").missing == 1
-    with pytest.raises(InputError, match="line 2, column 'mass': '0 kg'"):
-        read("mass,x\n" + "".join(f"{i} kg,1\n" for i in range(6000)))
 
 
-@pytest.mark.parametrize(("code", "hinted"), [(999, True), (-200, True), (99, False), (998, False)])
-def test_a_likely_code_for_missing_is_pointed_out(read, code, hinted):
-    table = read("age,y\n" + "".join(f"{age},1\n" for age in [*range(20, 90), *[code] * 3]))
-    assert any(f"--missing {code}" in note for note in table.notes) == hinted
+def test_many_distinct_words_are_the_same_through_the_fast_splitter(saved, monkeypatch):
+    ids = [f"P-{i % 11_000}" if i % 50 else "NA" for i in range(12_000)]
+    path = saved("who,x\n" + "".join(f"{who},1.5\n" for who in ids))
+    careful = read_table(path)
+    monkeypatch.setattr(streams, "PIECE_BYTES", 40_000)
+    monkeypatch.setattr(text, "BULK_BYTES", 100)
+    fast = read_table(path)
+    assert fast.find("who").texts().tolist() == [who.replace("NA", "") for who in ids]
+    assert fast.digest() == careful.digest()
+
+
+def test_later_chunks_are_read_as_the_first(saved, small_pieces):
+    rows = [f"{-999 if i % 9 == 0 else i % 7 + 1},0{i % 4}10,{i % 50}%" for i in range(901)]
+    small_pieces()
+    *_, last = read_chunks(saved("\n".join(["x,zip,share", *rows])))
+    assert np.nanmin(last.find("x").values) > 0
+    assert last.find("x").notation.missing == (-999,)
+    assert last.find("zip").levels == ("0010", "0110", "0210", "0310")
+    assert last.find("share").values[-2] == 49

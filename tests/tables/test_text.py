@@ -83,6 +83,20 @@ SAME = {
     "code fence": lines("```csv", HEADER, *ROWS, "```"),
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
+    "bzip2 -1": bz2.compress(CLEAN.encode(), 1),
+    "end-of-file mark": CLEAN + "\x1a",
+    "single quotes": CLEAN.replace("New York", "'New York'").replace("yes", "'yes'"),
+    "title with more commas": "Sales, by city, in full, 2024, final\n" + CLEAN,
+    "title with as many commas": "Sales of flats, sorted by city, for the board, not yet final\n"
+    + CLEAN,
+    "units": lines(HEADER, ",EUR,count,", *ROWS),
+    "units in brackets": lines(HEADER, "[-],[k€],[-],[y/n]", *ROWS),
+    "survey rows": lines(
+        HEADER,
+        "Where do you live now?,What did you pay?,How many rooms?,Have you sold it since?",
+        ",".join(f'"{{""ImportId"":""QID{i}""}}"' for i in range(4)),
+        *ROWS,
+    ),
     "xz": lzma.compress(CLEAN.encode()),
 }
 
@@ -105,6 +119,13 @@ def test_a_path_is_never_a_pattern(tmp_path):
 
 def test_utf8_with_odd_symbols_is_not_taken_for_cp1252(cells):
     assert cells("a,b\n1,\u22123.4\n2,\u22125\n") == {"a": [1, 2], "b": [-3.4, -5]}
+
+
+def test_an_old_encoding_is_noted(read):
+    assert "cp1252" in read(SAME["cp1252"]).notes[0]
+    assert "--encoding" in read("длина;масса\n1;2\n".encode("cp1251")).notes[0]
+    assert read("длина;масса\n1;2\n".encode("cp1251"), encoding="cp1251").names[0] == "длина"
+    assert not read(SAME["utf-16"]).notes
 
 
 def test_an_accent_far_down_decides_the_encoding(cells):
@@ -131,6 +152,16 @@ def test_an_accent_far_down_decides_the_encoding(cells):
         ("country,2019,2020\nA,5.5,6\nB,7,8\n", ("country", "2019", "2020"), 2),
         (",x,y\n0,1.5,2\n1,2.5,3\n", ("index", "x", "y"), 2),
         ('"x" "y"\n"1" 1.5 2\n"2" 2.5 3\n', ("index", "x", "y"), 2),
+        ('"x" "y"\n"9" 1.5 2\n"4" 2.5 3\n"4.1" 2.5 3\n', ("index", "x", "y"), 3),
+        ("x\ty\n4\t1.5\t2\n9\t2.5\t3\n", ("index", "x", "y"), 2),
+        ("id,x\n1,1.5,\n2,2.5,\n3,4,\n", ("id", "x"), 3),
+        ("who,x\nann,1.5,\nbo,2.5,\n", ("who", "x"), 2),
+        ("Scan,bench two,Monday\nwave,signal\n9,1.5\n8,2.5\n", ("wave", "signal"), 2),
+        ("Caps, stems, and more\ncap,stem\nx,p\nx,q\ny,p\n", ("cap", "stem"), 3),
+        ("kids,ok\n3+,y\n" + "0,y\n1,n\n2,n\n3+,y\n" * 5, ("kids", "ok"), 21),
+        ("lap,kind\n0:24:10,a\n0:25:00,b\n", ("lap", "kind"), 2),
+        ("0:24:10,a\n0:25:00,b\n", ("column1", "column2"), 2),
+        ("era,x\n'90s,1\n'80s,2\n'70s,3\n", ("era", "x"), 3),
         ("x,x,y\n1,2,3\n", ("x", "x_2", "y"), 1),
         ("#,x,y\n1,2,3\n2,5,6\n", ("#", "x", "y"), 2),
         ("weight\n1,5\n2,25\n", ("weight",), 2),
@@ -158,6 +189,7 @@ def test_header_and_separator(read, text, names, rows):
         ("2 3\n1 2 3\n4 5 6\n", "promises 3 features", {"skip": 1}),
         ("3 1\n1.5 2.5\n2.5 3.5\n", "promises 3 rows.*--no-header", {"header": False}),
         ("a,b\n1,2\n".encode("utf-16-le"), "--encoding", {"encoding": "utf-16-le"}),
+        ("a,b\n1,Ѓ\n".encode("cp1251"), "--encoding", {"encoding": "cp1251"}),
         ("a,b\n1,2\n3,x\n5,6\n", "line 3, column 'b': 'x'.*--categorical", {"categorical": ("B",)}),
         ("a,b\n1,2\n3,x\n5,6\n", "--missing", {"missing": ("x",)}),
     ],
@@ -180,6 +212,8 @@ def test_doubt_names_the_option_that_settles_it(read, content, message, options)
         ("a,b,c\n1,2\n3,4\n", "line 2 has 2 cells"),
         ('a,b\n1,x\n2,"y\n3,z\n4,w\n', "line 3 opens a quote"),
         ('a,b\n1,"x\n2,y\n3,"z\n4,w\n', "line 2 opens a quote"),
+        ("who,x\nAnn,absent\nBo,1.5\nCy,2.5\nDi,3.5\n", "line 2, column 'x': 'absent'"),
+        (b"\x28\xb5\x2f\xfd" + bytes(50), "Zstandard"),
         ("1O.5,1\n2.5,0\n3.5,1\n", "line 1, column 'column1': '1O.5'"),
         ('a,b\n\n"two\nlines",1.5\nc,2.5\nd,1O.5\n', "line 6, column 'b': '1O.5'"),
         ("a;b\n1,5;1\n2,5;2\n3.5;3\n", "line 4, column 'a': '3.5' is not written like"),

@@ -25,7 +25,7 @@ def small_chunks(monkeypatch):
     monkeypatch.setattr(sys.modules["gramian.workflow.streaming.survey"], "SAMPLE_ROWS", 400)
     monkeypatch.setattr(stream, "PIECE_CELLS", 2000)
     monkeypatch.setattr(assembly, "CHUNK_CELLS", 4000)
-    monkeypatch.setattr(parquet, "BLOCK_CELLS", 4000)
+    monkeypatch.setattr(parquet, "BATCH_CELLS", 4000)
     monkeypatch.setattr(streams, "PIECE_BYTES", 2**16)
 
 

@@ -1,8 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from gramian.runtime.errors import InputError
-from gramian.tables import Column
+from gramian.tables import Column, as_table
 from gramian.workflow.settings import Settings
 from gramian.workflow.task import choose_target
 
@@ -27,6 +28,10 @@ def labels(values, **settings):
         (np.arange(520) % 26, 26),
         (np.random.default_rng(0).poisson(6, 2000), 0),
         (np.linspace(0, 1, 50), 0),
+        ([7.49, 14.95, 21.25, 33.8, 52.99] * 12, 0),
+        ([3, 4, 5, 7, 8, 9, 11, 12, 13, 15, 16, 17] * 20, 12),
+        ([*range(20, 61)] * 20, 0),
+        ([5, 10, 15, 20, 30, 40, 50, 75, 100, 150, 200] * 20, 0),
         ([1.9, 2.9, 5.0, 6.7, 7.7, 8.6], 0),
     ],
 )
@@ -102,3 +107,57 @@ def test_a_label_that_looks_like_a_list_or_rule_is_a_label():
     assert labels(["=1", "1"] * 5, positive="=1")[1] == "=1"
     with pytest.raises(InputError, match="only one class"):
         labels(["a", "b"] * 5, positive="a,b")
+
+
+@pytest.mark.parametrize(
+    ("present", "absent"),
+    [
+        ("PD", "control"),
+        ("present", "absent"),
+        ("pos", "neg"),
+        ("tested_positive", "tested_negative"),
+        ("Parkinson", "Healthy controls"),
+        ("HIV+", "HIV-"),
+        ("not healthy", "healthy"),
+        ("abnormal", "normal"),
+        ("Demented", "NonDemented"),
+        ("smoker", "nonsmoker"),
+        ("recurrence-events", "no-recurrence-events"),
+        ("cancer", "cancer-free"),
+        ("M", "B"),
+        ("dead", "alive"),
+        ("oui", "non"),
+    ],
+)
+def test_the_positive_class_says_that_something_is_present(present, absent):
+    assert labels([present] * 5 + [absent]) == labels([present] + [absent] * 5) == (absent, present)
+
+
+def test_whole_prices_are_numbers():
+    (prices,) = as_table({"price": [199, 299, 499, 999, 1499] * 12}).columns
+    assert choose_target(prices, Settings())[0].labels == ()
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [False, True],
+        [0, 1],
+        [0.0, 1.0],
+        ["0", "1"],
+        ["False", "True"],
+        ["01", "02"],
+        pd.Categorical([3, 5]),
+    ],
+)
+def test_classes_have_the_type_of_the_users_column(values):
+    series = pd.Series(values)
+    (answers,) = as_table(series.to_frame("y")).columns
+    classes = sorted(choose_target(answers, Settings())[0].classes.tolist())
+    assert [(type(label), label) for label in classes] == [(type(v), v) for v in series.tolist()]
+
+
+def test_one_of_two_labels_that_differ_by_case_can_be_positive():
+    genotypes = column(["BB", "Bb", "bb"] * 5)
+    target, _ = choose_target(genotypes, Settings(positive="Bb"))
+    assert target.encode(genotypes)[:3].tolist() == [0, 1, 0]

@@ -32,6 +32,9 @@ class Reading(ReadOptions):
         tuple[str, ...], Parameter(allow_leading_hyphen=True, show_default=False)
     ] = ()
     categorical: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
+    numeric: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
+    missing_codes: Annotated[bool, Parameter(negative="--no-missing-codes")] = True
+    day_first: Annotated[bool | None, Parameter(negative="--no-day-first")] = None
     drop: Annotated[tuple[str, ...], Parameter(parse=False)] = ()
 
 

@@ -23,12 +23,13 @@ def inspect(
     the columns that `gramian fit` would leave out, and the class balance.
 
     For example:
-      gramian inspect air.csv --missing -200 --target CO
+      gramian inspect air.csv --target CO
 
     Parameters
     ----------
     data
-        CSV, TSV, aligned text, xlsx, Parquet or LIBSVM text, perhaps gzipped; - is standard input.
+        A text table, a workbook, or a Parquet, LIBSVM, ARFF, SPSS, Stata or SAS file, perhaps
+        compressed; - is standard input.
     target
         The column whose classes to count, by name or 1-based position. Default: the last.
     json
@@ -77,4 +78,5 @@ def _values(column: dict[str, Any]) -> str:
         return f"{column['distinct']:,} distinct: {examples}" + " ..." * (column["distinct"] > 3)
     if column["mean"] is None:
         return "none"
-    return f"{column['min']:.6g} to {column['max']:.6g}, mean {column['mean']:.6g}"
+    unit = f" ({column['unit']})" if "unit" in column else ""
+    return f"{column['min']:.6g} to {column['max']:.6g}, mean {column['mean']:.6g}{unit}"

@@ -11,12 +11,14 @@ import scipy.sparse
 from gramian.data.texts import with_texts
 from gramian.runtime.errors import InputError
 from gramian.tables.columns import Expected
-from gramian.tables.labels import label_key
-from gramian.tables.notation import Kind
+from gramian.tables.labels import LabelIndex
+from gramian.tables.notation import Kind, Notation
 from gramian.tables.options import ReadOptions
 from gramian.tables.reader import DEFAULTS, FilePath, as_table, read_chunks, read_table
 from gramian.tables.table import Column, Table
 from gramian.tables.typing.inference import Role
+
+UNKNOWN_NOTATION = Notation()
 
 
 @dataclass(frozen=True)
@@ -30,19 +32,25 @@ class Feature:
         A category's labels; None for every other kind.
     kind : {"number", "category", "date", "text"}
         "category" whenever there are `levels`.
+    notation : Notation
+        How the training file wrote the column.
+    clock : str or None
+        For dates, the feature that holds their times of day.
     """
 
     name: str
     levels: tuple[str, ...] | None = None
     kind: Kind = "number"
+    notation: Notation = UNKNOWN_NOTATION
+    clock: str | None = None
 
     def __post_init__(self) -> None:
         if self.levels is not None:
             object.__setattr__(self, "kind", "category")
 
     @cached_property
-    def _codes(self) -> dict[str, float]:
-        return {label_key(level): code for code, level in enumerate(self.levels or ())}
+    def _index(self) -> LabelIndex:
+        return LabelIndex(self.levels or (), self.notation.decimal)
 
     def encode(self, column: Column) -> np.ndarray:
         """Return the column as float64, with NaN where a cell is missing or unknown.
@@ -59,8 +67,10 @@ class Feature:
         column = column.as_labels()
         if self.kind == "text" or column.levels == self.levels:
             return column.values
-        codes = [self._codes.get(label_key(level), np.nan) for level in column.levels]
-        return column.lookup(codes, np.nan)
+        codes = np.array(
+            [self._index.find(level, column.notation.decimal) for level in column.levels]
+        )
+        return column.lookup(np.where(codes < 0, np.nan, codes), np.nan)
 
 
 @dataclass(frozen=True)
@@ -71,8 +81,8 @@ class Schema:
     ----------
     features
         The columns of the matrix, in order. Empty for sparse data.
-    target, target_is_number
-        The predicted column, and whether it held numbers.
+    target, target_is_number, target_notation
+        The predicted column, whether it held numbers, and how it was written.
     file_columns
         Every column of the training file, in order. They name a file that has no header.
     id_columns
@@ -95,6 +105,7 @@ class Schema:
     first_index: int = 1
     target_is_number: bool = True
     sparse_used: np.ndarray | None = field(default=None, compare=False)
+    target_notation: Notation = UNKNOWN_NOTATION
 
     def __deepcopy__(self, _: Any) -> "Schema":
         # It is immutable, and scikit-learn would copy it for every fold.
@@ -141,6 +152,9 @@ class Schema:
         table = as_table(data, self._options(DEFAULTS), self._expected(keep=()))
         pairs = list(zip(self.features, self.columns(table), strict=True))
         X = np.array([feature.encode(column) for feature, column in pairs]).T.copy()
+        for at, feature in enumerate(self.features):
+            if feature.clock is not None:
+                X[:, at] += np.nan_to_num(X[:, self.names.index(feature.clock)])
         texts = {
             at: np.array(list(column.as_labels().levels), object)
             for at, (feature, column) in enumerate(pairs)
@@ -169,7 +183,9 @@ class Schema:
         optional: dict[str, Role] = dict.fromkeys([*self.id_columns, *(keep or ())], "verbatim")
         if keep is None:
             optional[self.target] = "number" if self.target_is_number else "category"
-        return Expected(self.file_columns, self.target, required, optional)
+        notations = {feature.name: feature.notation for feature in self.features}
+        notations[self.target] = self.target_notation
+        return Expected(self.file_columns, self.target, required, optional, notations)
 
 
 def _keep_columns(X: Any, columns: np.ndarray) -> Any:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gramian.runtime.errors import InputError
-from gramian.tables import Column, label_key
+from gramian.tables.labels import LabelIndex, yes_or_no
+from gramian.tables.table import Column
 
 # Each comparison, with its opposite.
 COMPARISONS = {
@@ -40,6 +41,8 @@ class Target:
         Whether the labels stand for numbers, and are given back as numbers.
     members : tuple of str
         Under the rule "rest", the labels that make up the positive class.
+    dtype : {"", "bool", "int", "float", "str"}
+        The type in which labels are given back. If empty, `numeric_labels` decides.
     """
 
     name: str
@@ -47,6 +50,7 @@ class Target:
     rule: str = "value"
     numeric_labels: bool = False
     members: tuple[str, ...] = ()
+    dtype: str = ""
 
     def encode(self, column: Column) -> np.ndarray:
         """Return the values, or the positions in `labels`, of a column with no missing cells."""
@@ -61,11 +65,19 @@ class Target:
             sign, bound = parse_comparison(self.labels[1]) or ("", "")
             return COMPARISONS[sign][0](column.values, float(bound)).astype(np.intp)
         column = column.as_labels()
-        known = {label_key(label): code for code, label in enumerate(self.labels)}
-        other = -1
+        decimal = column.notation.decimal
         if self.rule == "rest":
-            known, other = dict.fromkeys(map(label_key, self.members), 1), 0
-        code_of_level = np.array([known.get(label_key(level), other) for level in column.levels])
+            # Where a member is there as spelled, its look-alikes (Bb for BB) are other labels.
+            index = LabelIndex(self.members)
+            spelled = {index.find(level) for level in column.levels if level in self.members}
+            found = (
+                (level in self.members) or index.find(level, decimal) not in (-1, *spelled)
+                for level in column.levels
+            )
+            code_of_level = np.fromiter(found, np.intp)
+        else:
+            index = LabelIndex(self.labels, decimal)
+            code_of_level = np.array([index.find(level, decimal) for level in column.levels])
         codes = code_of_level[column.values.astype(np.intp)]
         if codes.min() < 0:
             raise InputError(
@@ -76,10 +88,12 @@ class Target:
 
     @property
     def classes(self) -> np.ndarray:
-        """The labels as an array, of numbers if that is what they were."""
-        if not self.numeric_labels:
+        """The labels as an array, in the type that the user's column had."""
+        if self.dtype == "bool":
+            return np.array(list(map(yes_or_no, self.labels)))
+        if self.dtype == "str" or not (self.dtype or self.numeric_labels):
             return np.array(self.labels, dtype=object)
-        if all(re.fullmatch(r"-?\d+", label) for label in self.labels):
+        if self.dtype != "float" and all(re.fullmatch(r"-?\d+", label) for label in self.labels):
             return np.array([int(label) for label in self.labels])
         return np.array(self.labels, dtype=np.float64)
 

@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gramian.tables.labels import find_label, label_key
+    from gramian.tables.notation import Notation
     from gramian.tables.options import ReadOptions
     from gramian.tables.reader import as_table, read_chunks, read_table
     from gramian.tables.table import Column, Table
 
 __all__ = [
     "Column",
+    "Notation",
     "ReadOptions",
     "Table",
     "as_table",
@@ -24,6 +26,7 @@ __all__ = [
 _HOMES = {
     "Column": "table",
     "Table": "table",
+    "Notation": "notation",
     "ReadOptions": "options",
     "find_label": "labels",
     "label_key": "labels",

@@ -1,17 +1,17 @@
 """What every format hands to the typing step."""
 
-import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from gramian.tables.labels import is_long_integer, number_text
-from gramian.tables.typing.spelling import WITH_UNIT, looks_numeric, parse_number
+from gramian.tables.typing.spelling import parse_number
+from gramian.tables.words import distinct, select
 
 EXACT_INTEGERS = 2**53
-# More distinct words than this can be neither categories nor classes.
+# With more distinct words than this, a column is judged by a sample and no spellings are merged.
 MAX_LEVELS = 5_000
 
 
@@ -20,7 +20,7 @@ class Cells:
     """A column before typing. Each cell is a number, a word or empty.
 
     `numbers` is NaN where the cell is no number. `codes` gives positions in `words`, -1 where
-    the cell is no word; it is None if there are no words.
+    the cell is no word; it is None if there are no words. In a batch, `words` may repeat.
     """
 
     numbers: np.ndarray
@@ -63,8 +63,8 @@ class Cells:
             return Cells(self.numbers)
         if kept.all():
             return self
-        words = [word for word, keep in zip(self.words, kept.tolist(), strict=True) if keep]
-        return Cells(self.numbers, self.spread(np.where(kept, kept.cumsum() - 1, -1), -1), words)
+        codes = self.spread(np.where(kept, kept.cumsum() - 1, -1), -1)
+        return Cells(self.numbers, codes, select(self.words, kept))
 
     def replacing(self, per_word: Any) -> "Cells":
         """Turn each word into its number in `per_word`. NaN leaves it a word."""
@@ -82,59 +82,55 @@ class Cells:
                 values[index] = np.nan
         return self.replacing(values)
 
-    def spelled(self) -> "Cells":
-        """Turn the numbers into words."""
+    def spelled(self, width: int = 0) -> "Cells":
+        """Turn the numbers into words, with zeros in front up to `width` characters."""
         present = ~np.isnan(self.numbers)
         if not present.any():
             return self
-        distinct, positions = np.unique(self.numbers[present], return_inverse=True)
+        numbers, positions = np.unique(self.numbers[present], return_inverse=True)
         codes = self.spread(np.arange(len(self.words)), -1)
         codes[present] = positions + len(self.words)
-        return Cells.of_codes(codes, [*self.words, *map(number_text, distinct)])
-
-    def is_many_words(self) -> bool:
-        """Whether these are IDs, dates or free text: too many to be labels, and not numbers."""
-        if len(self.words) <= MAX_LEVELS or not np.isnan(self.numbers).all():
-            return False
-        sample = spread_sample(self.words)
-        return not any(looks_numeric(word) or WITH_UNIT.fullmatch(word.strip()) for word in sample)
+        texts = [number_text(number).zfill(width) for number in numbers]
+        words, places = distinct([self.words, texts])
+        return Cells.of_codes(np.append(places, -1)[codes], words)
 
     def is_blank(self) -> bool:
         return not any(word.strip() for word in self.words) and bool(np.isnan(self.numbers).all())
 
 
-def spread_sample(words: Sequence[str]) -> Sequence[str]:
-    """Return a few hundred of `words`, evenly spaced."""
-    return words[:: max(1, len(words) // 200)]
-
-
 class GrowingCells:
-    """One column's cells, gathered block by block so that each block's memory can be reused."""
+    """One column's cells, gathered batch by batch so that each batch's memory can be reused."""
 
     def __init__(self, capacity: int) -> None:
-        self._numbers, self._size = np.empty(capacity), 0
-        self._words: list[tuple[int, Any, np.ndarray]] = []
-        self._ticket_of: dict[str, int] = {}  # rising, with gaps where a word came again
-        self._tickets = itertools.count()
+        self._numbers = np.empty(capacity)
+        self._size = 0
+        self._words: list[Sequence[str]] = []
+        self._codes: list[tuple[int, Any]] = []  # with the row at which each batch starts
 
     def extend(self, cells: Cells) -> None:
-        start, self._size = self._size, self._size + len(cells.numbers)
+        start = self._size
+        self._size += len(cells.numbers)
         if self._size > len(self._numbers):
-            self._numbers, gathered = np.empty(2 * self._size), self._numbers[:start]
+            gathered = self._numbers[:start]
+            self._numbers = np.empty(2 * self._size)
             self._numbers[:start] = gathered
         self._numbers[start : self._size] = cells.numbers
         if cells.words:
-            tickets = map(self._ticket_of.setdefault, cells.words, self._tickets)
-            self._words.append((start, cells.codes, np.fromiter(tickets, np.intp)))
+            self._words.append(cells.words)
+            self._codes.append((start, cells.codes))
 
     def cells(self) -> Cells:
+        numbers = self._numbers[: self._size]
         if not self._words:
-            return Cells(self._numbers[: self._size])
+            return Cells(numbers)
+        words, places = distinct(self._words)
+        places_by_batch = np.split(
+            places, np.cumsum([len(part) for part in self._words[:-1]], dtype=int)
+        )
         codes = np.full(self._size, -1)
-        issued = np.fromiter(self._ticket_of.values(), np.intp)
-        for start, part, tickets in self._words:
-            codes[start : start + len(part)] = np.append(issued.searchsorted(tickets), -1)[part]
-        return Cells(self._numbers[: self._size], codes, list(self._ticket_of))
+        for (start, part), batch_places in zip(self._codes, places_by_batch, strict=True):
+            codes[start : start + len(part)] = np.append(batch_places, -1)[part]
+        return Cells(numbers, codes, words)
 
 
 @dataclass(frozen=True)
@@ -146,22 +142,44 @@ class CellBatch:
     sparse: Any = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Declared:
+    """What a format says about a column, beyond its cells.
+
+    Attributes
+    ----------
+    dtype
+        As in `Notation`.
+    categorical
+        Whether it holds labels, also where they look like numbers.
+    unit
+        What its numbers are shown as: a percentage (0.42 as 42%) or a duration.
+    """
+
+    dtype: str = ""
+    categorical: bool = False
+    unit: str = ""
+
+
 @dataclass
 class RawTable:
-    """An opened file or frame.
+    """An opened file or frame, whose cells are not yet typed.
 
     Attributes
     ----------
     names
         One per column; empty where the column has none.
-    blocks
-        Gives the rows, once. Its argument marks the columns whose spelling must be kept.
-    decimal
-        The decimal mark, if the first rows settle it.
-    unit
+    batches
+        Gives the rows, once. Its arguments mark the columns whose spelling must be kept, and give
+        the decimal mark if that is known.
+    first_cells, separator
+        For a text file, each column's first cells and what stands between them.
+    declared
+        By a column's position.
+    row_word
         What messages call a row.
     notes
-        Grows as the blocks are read.
+        Grows as the batches are read.
     rows_hint
         About how many rows to make room for.
     """
@@ -169,9 +187,20 @@ class RawTable:
     format: str
     names: list[str]
     has_header: bool
-    blocks: Callable[[Sequence[bool]], Iterator[CellBatch]]
-    decimal: str | None = None
+    batches: Callable[[Sequence[bool], str | None], Iterator[CellBatch]]
+    first_cells: Sequence[Sequence[str]] = ()
     separator: str | None = None
-    unit: str = "row"
+    declared: Mapping[int, Declared] = field(default_factory=dict)
+    row_word: str = "row"
     notes: list[str] = field(default_factory=list)
     rows_hint: int = 0
+
+    @classmethod
+    def of(
+        cls, format: str, names: list[str], columns: Sequence[Cells], declared: Sequence[Declared]
+    ) -> "RawTable":
+        """Wrap columns that have been read whole."""
+        batch = CellBatch(columns, np.arange(1, len(columns[0].numbers) + 1))
+        return cls(
+            format, names, any(names), lambda *_: iter([batch]), declared=dict(enumerate(declared))
+        )

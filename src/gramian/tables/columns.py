@@ -3,13 +3,15 @@
 import itertools
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from gramian.runtime.errors import InputError
-from gramian.tables.cells import RawTable
+from gramian.runtime.options import option
+from gramian.tables.cells import Declared, RawTable
 from gramian.tables.labels import find_names, listed, match_names, name_key, suggestion
+from gramian.tables.notation import Notation
 from gramian.tables.options import ReadOptions
-from gramian.tables.typing.inference import Role
+from gramian.tables.typing.inference import ColumnSpec, Role
 
 _PERSON_NAME = re.compile(
     r"(patient|subject|participant|respondent|person|donor|animal|student|customer|client|user)"
@@ -17,8 +19,9 @@ _PERSON_NAME = re.compile(
     re.IGNORECASE,
 )
 _ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid|index|key|no\.?|nr\.?)$|^id[\W_]|^#$|^unnamed: ?0$"
-    r"|^__index_level_\d__$|^(sample|record|case)id$)"
+    r"(?i:(^|[\W_])(id|uuid|guid|key|no\.?|nr\.?)$|^id[\W_]|^#$|^unnamed: ?0$"
+    r"|^((row|sample|record|case)[\W_]?)?(index|idx)$|^row[\W_]?names?$|^__index_level_\d__$"
+    r"|^(sample|record|case|u?subj)id$)"
     r"|[a-z]I[Dd]$"
 )
 
@@ -62,12 +65,15 @@ class Expected:
         The columns of the file it was fitted on, in order.
     required, optional
         The columns to read, and how. Of the others only those named like an ID are read.
+    notations
+        How those columns were written in training.
     """
 
     columns: Sequence[str]
     target: str
     required: Mapping[str, Role]
     optional: Mapping[str, Role]
+    notations: Mapping[str, Notation] = field(default_factory=dict)
 
     def match(self, names: Sequence[str], has_header: bool, notes: list[str]) -> dict[str, int]:
         """Return the position of each column that the model knows, or name what is missing."""
@@ -106,31 +112,52 @@ class Expected:
 
 
 def plan_columns(
-    source: RawTable, blank: Sequence[bool], options: ReadOptions, expected: Expected | None
-) -> dict[int, tuple[str, Role]]:
-    """Return the name and role of each column to read, by its position in the source.
+    raw: RawTable, blank: Sequence[bool], options: ReadOptions, expected: Expected | None
+) -> dict[int, ColumnSpec]:
+    """Return what is asked of each column to read, by its position in `raw`.
 
     A column that is `blank` and has no name is no column, unless a model expects one there.
     """
-    present = [i for i, name in enumerate(source.names) if name or not blank[i]]
-    if expected and not source.has_header and expected.order_of(len(source.names)):
-        present = list(range(len(source.names)))
-    names = [source.names[i] for i in present]
-    if source.has_header and not names[0] and "index" not in names:
+    present = [i for i, name in enumerate(raw.names) if name or not blank[i]]
+    if expected and not raw.has_header and expected.order_of(len(raw.names)):
+        present = list(range(len(raw.names)))
+    if not present:
+        raise InputError("it is empty.")
+    names = [raw.names[i] for i in present]
+    if raw.has_header and not names[0] and "index" not in names:
         names[0] = "index"  # pandas and R write their row labels first, under no name
-    names = unique_names(names, source.notes)
+    names = unique_names(names, raw.notes)
+    declared = [raw.declared.get(at, Declared()) for at in present]
     if expected is None:
-        told: dict[int, Role] = {}
-        told |= dict.fromkeys(find_names(names, options.categorical, "--categorical"), "category")
-        told |= dict.fromkeys(find_names(names, options.drop, "--drop"), "verbatim")
-        return {at: (names[i], told.get(i, "infer")) for i, at in enumerate(present)}
-    known = {i: name for name, i in expected.match(names, source.has_header, source.notes).items()}
+        specs = _as_told(names, declared, options)
+    else:
+        specs = _as_expected(names, declared, expected, raw)
+    return {present[i]: spec for i, spec in specs.items()}
+
+
+def _as_told(
+    names: Sequence[str], declared: Sequence[Declared], options: ReadOptions
+) -> dict[int, ColumnSpec]:
+    roles: dict[int, Role] = {i: "category" for i, said in enumerate(declared) if said.categorical}
+    roles |= dict.fromkeys(find_names(names, options.numeric, option("numeric")), "number")
+    roles |= dict.fromkeys(
+        find_names(names, options.categorical, option("categorical")), "category"
+    )
+    roles |= dict.fromkeys(find_names(names, options.drop, option("drop")), "verbatim")
+    return {i: ColumnSpec(name, roles.get(i, "infer"), declared[i]) for i, name in enumerate(names)}
+
+
+def _as_expected(
+    names: Sequence[str], declared: Sequence[Declared], expected: Expected, raw: RawTable
+) -> dict[int, ColumnSpec]:
+    known = {i: name for name, i in expected.match(names, raw.has_header, raw.notes).items()}
     roles = {**expected.optional, **expected.required}
     asked = set(map(name_key, expected.optional))
-    plan: dict[int, tuple[str, Role]] = {}
-    for i, at in enumerate(present):
+    specs = {}
+    for i, name in enumerate(names):
         if known.get(i) in roles:
-            plan[at] = known[i], roles[known[i]]
-        elif name_key(names[i]) in asked or (i not in known and is_id_name(names[i])):
-            plan[at] = names[i], "verbatim"
-    return plan
+            notation = expected.notations.get(known[i], Notation())
+            specs[i] = ColumnSpec(known[i], roles[known[i]], declared[i], notation)
+        elif name_key(name) in asked or (i not in known and is_id_name(name)):
+            specs[i] = ColumnSpec(name, "verbatim", declared[i])
+    return specs

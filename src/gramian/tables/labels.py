@@ -10,6 +10,10 @@ from gramian.runtime.errors import InputError
 
 _DECIMAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]\d+)?")
 _LONG_INTEGER = re.compile(r"[+-]?\d{16,}")
+# With the words that spreadsheets in German, French, Spanish, Italian and Dutch write.
+_YES = "1 yes y true t on ja wahr oui vrai si sí sì verdadero vero waar"
+_NO = "0 no n false f off nein falsch non faux falso nee onwaar"
+_YES_NO = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
 
 
 def tidy(text: str) -> str:
@@ -27,14 +31,66 @@ def is_long_integer(text: str) -> bool:
     return _LONG_INTEGER.fullmatch(text.strip()) is not None
 
 
-def label_key(text: str) -> str:
-    """Return one key for labels that differ by padding, case, a last dot, or 1 for 1.0."""
+def label_key(text: str, decimal: str | None = None) -> str:
+    """Return one key for the spellings that could be one label.
+
+    They differ by padding, case, single quotes, a last dot, or as 1 does from 1.0.
+
+    Parameters
+    ----------
+    text : str
+    decimal : str, optional
+        "," if `text` comes from a file with decimal commas.
+
+    Examples
+    --------
+    >>> label_key(" Not  Fire "), label_key("+1,0", ",")
+    ('not fire', '1')
+    """
     if text.isascii() and text.isidentifier():
         return text.lower()
     key = tidy(unicodedata.normalize("NFKC", text)).casefold().replace("\u2019", "'")
-    if _DECIMAL.fullmatch(key) and not is_long_integer(key) and math.isfinite(float(key)):
-        return number_text(float(key))
+    if len(key) > 2 and key[0] == key[-1] == "'":
+        key = key[1:-1]
+    number = key.replace(",", ".") if decimal == "," else key
+    if _DECIMAL.fullmatch(number) and not is_long_integer(key) and math.isfinite(float(number)):
+        return number_text(float(number))
     return key[:-1] if key.endswith(".") and key[-2:-1].isalpha() else key
+
+
+def yes_or_no(text: str) -> bool | None:
+    """Return True for "yes", "TRUE", "1" and the like, False for their opposites, or else None."""
+    return _YES_NO.get(label_key(text))
+
+
+class LabelIndex:
+    """Finds labels among known `levels`.
+
+    A label is the level that is spelled the same; failing that, the only one with its
+    `label_key`; failing that, in a column of yes and no, the one that gives the same answer.
+    """
+
+    def __init__(self, levels: Sequence[str], decimal: str | None = None) -> None:
+        self._by_spelling = {level: at for at, level in enumerate(levels)}
+        self._by_key: dict[str, int] = {}
+        for at, level in enumerate(levels):
+            key = label_key(level, decimal)
+            self._by_key[key] = -1 if key in self._by_key else at
+        self._by_answer: dict[bool | None, int] = {}
+        # A third level may be "unknown". Beside 2, the codes 0 and 1 are no answers.
+        answers = [key for key in self._by_key if key in _YES_NO]
+        others = [key for key in self._by_key if key not in _YES_NO]
+        if sorted(map(_YES_NO.__getitem__, answers)) == [False, True] and not (
+            others[1:] or any(key[:1].isdigit() for key in others)
+        ):
+            self._by_answer = {_YES_NO[key]: self._by_key[key] for key in answers}
+
+    def find(self, label: str, decimal: str | None = None) -> int:
+        """Return the position of `label`, or -1."""
+        if (at := self._by_spelling.get(label, self._by_spelling.get(tidy(label)))) is not None:
+            return at
+        key = label_key(label, decimal)
+        return self._by_key.get(key, self._by_answer.get(_YES_NO.get(key), -1))
 
 
 def name_key(name: str) -> str:
@@ -57,14 +113,29 @@ def suggestion(text: str, choices: Iterable[str]) -> str:
 
 
 def find_label(levels: Sequence[str], text: str) -> int:
-    """Return the position of the label `text` among `levels`."""
-    keys = [label_key(level) for level in levels]
-    if label_key(text) not in keys:
+    """Return the position of a label, which may be spelled another way.
+
+    Parameters
+    ----------
+    levels : sequence of str
+    text : str
+
+    Raises
+    ------
+    InputError
+        If none of `levels` is meant.
+
+    Examples
+    --------
+    >>> find_label(("no", "yes"), "TRUE")
+    1
+    """
+    if (at := LabelIndex(levels).find(text)) < 0:
         raise InputError(
             f"There is no label {text!r}.{suggestion(text, levels)} "
             f"The labels are {listed(levels)}."
         )
-    return keys.index(label_key(text))
+    return at
 
 
 def find_name(names: Sequence[str], wanted: str | int, option: str, noun: str = "column") -> int:
@@ -81,7 +152,7 @@ def find_name(names: Sequence[str], wanted: str | int, option: str, noun: str = 
     if text.isdecimal() and 1 <= int(text) <= len(names):
         return int(text) - 1
     raise InputError(
-        f"{option}: there is no {noun} {text!r}.{suggestion(text, names)} "
+        f"{option.removesuffix('=')}: there is no {noun} {text!r}.{suggestion(text, names)} "
         f"The {noun}s are {listed(names)} (positions 1 to {len(names)})."
     )
 

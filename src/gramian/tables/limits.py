@@ -1,6 +1,7 @@
 """The sizes past which a file is refused."""
 
 from gramian.runtime.errors import InputError
+from gramian.runtime.options import option
 
 MAX_COLUMNS = 100_000
 MAX_SPARSE_COLUMNS = 10_000_000
@@ -22,7 +23,7 @@ def check_in_memory(n_bytes: int = 0, n_cells: int = 0) -> None:
     if n_bytes > MAX_BYTES or n_cells > MAX_CELLS:
         raise InputError(
             f"it is too large to hold in memory; the limit is {MAX_BYTES // 2**30} GiB or "
-            f"{MAX_CELLS:,} cells. `gramian fit --model linear` and `gramian predict` read "
+            f"{MAX_CELLS:,} cells. Fitting with {option('model', 'linear')} and predicting read "
             "larger text and Parquet files in chunks."
         )
 

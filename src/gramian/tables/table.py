@@ -1,11 +1,13 @@
 """A table of typed columns."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from gramian.runtime.options import option
 from gramian.tables.labels import find_name, number_text
 from gramian.tables.notation import Kind, Notation
 from gramian.tables.typing.dates import parse_dates
@@ -17,18 +19,28 @@ class Column:
 
     Attributes
     ----------
-    kind
-        "text" is a column of mostly distinct words, such as names.
-    values
+    name : str
+    kind : {"number", "category", "date", "text"}
+        "text" is a column of mostly distinct words, such as names or remarks.
+    values : ndarray
         Float64, NaN where missing. For every kind but "number", positions in `levels`.
-    notation
+    levels : sequence of str
+        The distinct labels, dates or texts.
+    notation : Notation
         How the cells are written.
+
+    Examples
+    --------
+    >>> from gramian.tables import as_table
+    >>> (column,) = as_table({"soil": ["wet", "dry", None]}).columns
+    >>> column.kind, column.levels, column.values.tolist()
+    ('category', ('dry', 'wet'), [1.0, 0.0, nan])
     """
 
     name: str
     kind: Kind
     values: np.ndarray
-    levels: tuple[str, ...] = ()
+    levels: Sequence[str] = ()
     notation: Notation = field(default_factory=Notation)
 
     @property
@@ -41,7 +53,8 @@ class Column:
             return self
         distinct = np.unique(self.values[~np.isnan(self.values)])
         codes = np.where(np.isnan(self.values), np.nan, np.searchsorted(distinct, self.values))
-        return Column(self.name, "category", codes, tuple(map(number_text, distinct)))
+        levels = tuple(map(number_text, distinct))
+        return replace(self, kind="category", values=codes, levels=levels)
 
     def lookup(self, per_level: Any, missing: Any) -> np.ndarray:
         """Return for each row its level's entry in `per_level`, or `missing`."""
@@ -62,7 +75,8 @@ class Column:
         """Return the number of rows for each value that occurs."""
         labels = self.as_labels()
         codes, counts = np.unique(labels.values[~np.isnan(labels.values)], return_counts=True)
-        return {labels.levels[int(code)]: int(n) for code, n in zip(codes, counts, strict=True)}
+        levels = list(labels.levels)
+        return {levels[int(code)]: int(n) for code, n in zip(codes, counts, strict=True)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +85,8 @@ class Table:
 
     Attributes
     ----------
+    columns
+        In the file's order.
     source, format
         The file's name and its format, in words for a reader.
     row_numbers
@@ -84,6 +100,13 @@ class Table:
         that matrix's first column. The label is then the only entry of `columns`.
     answers_assumed
         Whether only its width says that a headerless file holds a model's target as well.
+
+    Examples
+    --------
+    >>> from gramian.tables import as_table
+    >>> table = as_table({"Unit Price": [2.5, 4.0], "sold": ["no", "yes"]})
+    >>> table.n_rows, table.find("unit_price").values.tolist()
+    (2, [2.5, 4.0])
     """
 
     columns: tuple[Column, ...]
@@ -104,9 +127,12 @@ class Table:
     def names(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.columns)
 
-    def find(self, wanted: str | int, option: str = "--target") -> Column:
-        """Return a column by name, in any case, or by 1-based position."""
-        return self.columns[find_name(self.names, wanted, option)]
+    def find(self, wanted: str | int, asked_by: str = "") -> Column:
+        """Return a column by name, in any case, or by 1-based position.
+
+        `asked_by` is the option that a refusal names, by default the target's.
+        """
+        return self.columns[find_name(self.names, wanted, asked_by or option("target"))]
 
     def take(self, rows: Any) -> "Table":
         """Return the table of the given rows."""
@@ -121,7 +147,7 @@ class Table:
         """Return a SHA-256 of the content, the same in whatever format it was saved."""
         digest = hashlib.sha256()
         for column in self.columns:
-            digest.update(repr((column.name, column.levels)).encode())
+            digest.update(repr((column.name, tuple(column.levels))).encode())
             digest.update(_bits(column.values))
         if self.sparse is not None:
             for part in (self.sparse.indptr, self.sparse.indices, self.sparse.data):

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from gramian.tables.notation import CLOCK, STOPWATCH
 from gramian.tables.options import ReadOptions
 from gramian.tables.reader import FilePath, read_table
 from gramian.tables.table import Column
-from gramian.tables.typing.inference import FEW_VALUES
+from gramian.tables.typing.context import FEW_VALUES
 from gramian.workflow.audit import reason_to_leave_out
 
 # A longer list of classes is no longer a balance that anyone reads.
@@ -21,7 +22,9 @@ def inspect_file(path: FilePath, options: ReadOptions, target: str | None = None
     columns = list(map(_describe, table.columns))
     for column, described in zip(table.columns, columns, strict=True):
         if column is not answer:
-            described["left_out"] = reason_to_leave_out(column, alone=len(columns) == 2)
+            described["left_out"] = reason_to_leave_out(
+                column, alone=len(columns) == 2, all_kinds=True
+            )
     summary = {
         "format": table.format,
         "header": table.has_header and table.sparse is None,
@@ -43,6 +46,10 @@ def _describe(column: Column) -> dict[str, Any]:
         "type": column.kind,
         "missing": column.missing,
     }
+    if column.notation.unit:
+        described["unit"] = (
+            "seconds" if column.notation.unit in (CLOCK, STOPWATCH) else column.notation.unit
+        )
     present = column.values[~np.isnan(column.values)]
     if column.kind != "number":
         counts = column.counts()

@@ -7,63 +7,116 @@ from typing import Any
 import numpy as np
 
 from gramian.runtime.errors import InputError
-from gramian.tables.cells import EXACT_INTEGERS, CellBatch, Cells, RawTable
+from gramian.tables.cells import EXACT_INTEGERS, Cells, Declared, RawTable
 from gramian.tables.labels import tidy
+from gramian.tables.notation import STOPWATCH
+from gramian.tables.words import ManyWords
+
+# So many first cells mostly show every category, which spares a search of the whole column.
+_HEAD_ROWS = 1000
+_DTYPES = {"b": "bool", "i": "int", "u": "int", "f": "float", "U": "str"}
 
 
 def open_frame(data: Any) -> RawTable:
     """Open a data frame, a dict of columns or a 2-D array, importing no library for it."""
     names: Sequence[Any]
     if hasattr(data, "get_columns"):
-        names, columns = data.columns, list(map(polars_cells, data.get_columns()))
+        names = data.columns
+        series = data.get_columns()
     elif hasattr(data, "items") and getattr(data, "ndim", 2) == 2:
-        names, columns = list(data), [_array_cells(values) for _, values in data.items()]
+        names = list(data)
+        series = [values for _, values in data.items()]
         if all(isinstance(name, numbers.Integral) for name in names):
             names = [""] * len(names)
     else:
         array = data if isinstance(data, np.ndarray) else np.array(data, object)
         if array.ndim != 2:
             raise InputError(f"it must have rows and columns, but its shape is {array.shape}.")
-        names, columns = [""] * array.shape[1], list(map(_array_cells, np.asarray(array).T))
+        names = [""] * array.shape[1]
+        series = list(np.asarray(array).T)
+    in_polars = hasattr(data, "get_columns")
+    columns = list(map(polars_cells if in_polars else array_cells, series))
     if len({len(cells.numbers) for cells in columns}) != 1:
         raise InputError("it must have columns, all of one length.")
-    block = CellBatch(columns, np.arange(1, len(columns[0].numbers) + 1))
-    names = [tidy(str(name)) for name in names]
-    return RawTable("data in memory", names, any(names), lambda _: iter([block]))
+    declared = [polars_declared(s.dtype) if in_polars else _array_declared(s) for s in series]
+    return RawTable.of("data in memory", [tidy(str(name)) for name in names], columns, declared)
 
 
 def polars_cells(series: Any) -> Cells:
+    """Return a Polars series as cells. Integers too long for a float keep every digit."""
     import polars as pl
 
-    if series.dtype.is_integer() and not series.is_between(-EXACT_INTEGERS, EXACT_INTEGERS).all():
-        series = series.cast(pl.String)
-    if series.dtype == pl.Float64:
+    dtype = series.dtype
+    if dtype == pl.Float64:
         return Cells(series.to_numpy())
-    if series.dtype.is_numeric():
-        return Cells(series.cast(pl.Float64).to_numpy())
-    if series.dtype.is_nested() or series.dtype in (pl.Binary, pl.Object, pl.Duration):
-        return Cells.of([_plain(value) for value in series.to_list()])
-    series = series.cast(pl.String)
-    # The first cells mostly show every category, which spares a search of the whole column.
-    for searched in (series.head(1000), series):
-        words = searched.drop_nulls().unique(maintain_order=True)
+    if dtype == pl.Duration:
+        return Cells(series.dt.total_microseconds().cast(pl.Float64).to_numpy() / 1e6)
+    if dtype.is_numeric():
+        values = series.cast(pl.Float64).to_numpy()
+        whole = dtype.is_integer() or (dtype.is_decimal() and not dtype.scale)
+        if not (whole and (np.abs(values) >= EXACT_INTEGERS).any()):
+            return Cells(values)
+    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+        return array_cells(series.to_list())
+    return _string_cells(series.cast(pl.String))
+
+
+def _string_cells(series: Any) -> Cells:
+    import polars as pl
+
+    words = series.head(_HEAD_ROWS).drop_nulls().unique(maintain_order=True)
+    if 2 * len(words) < _HEAD_ROWS or len(series) <= _HEAD_ROWS:
         coded = series.cast(pl.Enum(words), strict=False)
         if coded.null_count() == series.null_count():
-            break
-    codes = coded.to_physical().cast(pl.Int32).fill_null(-1)
-    return Cells.of_codes(codes.to_numpy(), words.to_list())
+            codes = coded.to_physical().cast(pl.Int32).fill_null(-1)
+            return Cells.of_codes(codes.to_numpy(), words.to_list())
+    # Each cell is a word of its own. Those that repeat are found once the column is whole.
+    present = series.is_not_null().to_numpy()
+    return Cells.of_codes(
+        np.where(present, present.cumsum() - 1, -1), ManyWords(series.drop_nulls())
+    )
 
 
-def _array_cells(values: Any) -> Cells:
-    if isinstance(getattr(values, "dtype", None), np.dtype) and values.dtype.kind in "iuf":
+def polars_declared(dtype: Any) -> Declared:
+    import polars as pl
+
+    if dtype == pl.Duration:
+        return Declared(unit=STOPWATCH)
+    if dtype.is_numeric():
+        return Declared(dtype="int" if dtype.is_integer() else "float")
+    categorical = dtype in (pl.Categorical, pl.Enum)
+    return Declared(dtype="bool" if dtype == pl.Boolean else "str", categorical=categorical)
+
+
+def array_cells(values: Any) -> Cells:
+    """Return a NumPy array, a pandas series or a list as cells."""
+    dtype = getattr(values, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
         return Cells.of_numbers(np.asarray(values))
+    if isinstance(dtype, np.dtype) and dtype.kind == "m":
+        return Cells(np.asarray(values) / np.timedelta64(1, "s"))
     if hasattr(values, "notna"):
         values = values.astype(object).where(values.notna(), None)
-    return Cells.of([_plain(value) for value in values])
+    return Cells.of(list(map(plain_cell, values)))
 
 
-def _plain(value: Any) -> str | float:
-    if isinstance(value, bool | np.bool_) or not isinstance(value, numbers.Real):
+def _array_declared(values: Any) -> Declared:
+    dtype = getattr(values, "dtype", None)
+    categories = getattr(dtype, "categories", None)
+    if categories is not None:
+        return Declared(dtype=_array_declared(categories).dtype, categorical=True)
+    kind = getattr(dtype, "kind", "O")
+    if kind == "O":
+        present = (v for v in values if isinstance(v, str | np.bool_ | numbers.Real) and v == v)
+        kind = np.asarray(next(present, None)).dtype.kind
+    return Declared(dtype=_DTYPES.get(kind, ""), unit=STOPWATCH if kind == "m" else "")
+
+
+def plain_cell(value: Any) -> str | float:
+    """Return a number as a float and anything else as its text, which is empty if missing."""
+    if isinstance(value, str | float):
+        return value if value == value else ""
+    if isinstance(value, bool | np.bool_ | np.timedelta64) or not isinstance(value, numbers.Real):
         return "" if value is None else str(value)
     if isinstance(value, numbers.Integral) and abs(int(value)) > EXACT_INTEGERS:
         return str(value)

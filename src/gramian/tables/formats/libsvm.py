@@ -11,8 +11,9 @@ from gramian.runtime.errors import InputError
 from gramian.tables import limits
 from gramian.tables.cells import CellBatch, Cells, RawTable
 
-_LINE = re.compile(rb"\s*([-+.\deE]+[ \t]+)?(qid:\d+[ \t]+)?(\d+:[-+.\w]+(\s+|$))+(#.*)?")
-_LABEL_ALONE = re.compile(rb"\s*[-+.\deE]+\s*")
+_LINE = re.compile(rb"\s*([-+.,\deE]+[ \t]+)?(qid:\d+[ \t]+)?(\d+:[-+.\w]+(\s+|$))+(#.*)?")
+_LABEL_ALONE = re.compile(rb"\s*[-+.,\deE]+\s*")
+_LABEL_LIST = re.compile(rb"\s*\d+,\d+[,\d]*(\s|$)")
 _NO_LABEL = re.compile(rb"^(?=[ \t]*\d+:)", re.MULTILINE)
 
 
@@ -25,7 +26,7 @@ def is_libsvm(head: bytes) -> bool:
 
 
 def open_libsvm(pieces: Iterator[bytes]) -> RawTable:
-    def blocks(_: Sequence[bool]) -> Iterator[CellBatch]:
+    def batches(*_: Any) -> Iterator[CellBatch]:
         first_line = 1
         for piece in pieces:
             lines = piece.split(b"\n")[:-1]
@@ -36,7 +37,7 @@ def open_libsvm(pieces: Iterator[bytes]) -> RawTable:
                 limits.check_columns(X.shape[1], limits.MAX_SPARSE_COLUMNS)
                 yield CellBatch([Cells(labels)], np.array(list(rows)), X)
 
-    return RawTable("LIBSVM text", ["label"], True, blocks, ".", unit="line")
+    return RawTable("LIBSVM text", ["label"], True, batches, row_word="line")
 
 
 def _is_row(line: bytes) -> bool:
@@ -56,6 +57,11 @@ def _parse_rows(rows: Sequence[tuple[int, bytes]]) -> tuple[Any, np.ndarray]:
             # The parser names no line, so halve the rows until the one at fault is left.
             _parse_rows(rows[: len(rows) // 2])
             _parse_rows(rows[len(rows) // 2 :])
+        if _LABEL_LIST.match(rows[0][1]):
+            raise InputError(
+                f"line {rows[0][0]} has several labels. Multilabel LIBSVM text is not supported: "
+                "a model predicts one label a row. Write one file for each label."
+            ) from None
         raise InputError(f"line {rows[0][0]} is not valid LIBSVM text: {error}.") from None
     X.eliminate_zeros()
     return X, labels

@@ -4,6 +4,8 @@ import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
@@ -12,11 +14,19 @@ from gramian.runtime import progress
 from gramian.runtime.errors import InputError
 from gramian.tables import limits
 from gramian.tables.cells import CellBatch, Cells, RawTable
-from gramian.tables.formats.frames import polars_cells
+from gramian.tables.formats.frames import polars_cells, polars_declared
 from gramian.tables.labels import listed, tidy
 
-BLOCK_CELLS = 2**22
+BATCH_CELLS = 2**22
 _COLUMNS_AT_ONCE = 8
+_SUFFIXES = (".parquet", ".parq", ".pq")
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+# These keep deleted and replaced rows in their Parquet files, and a log of which still count.
+_LOGGED_TABLES = {
+    "Delta Lake": "_delta_log",
+    "Hudi": ".hoodie",
+    "Iceberg": "metadata/*.metadata.json",
+}
 
 
 def open_parquet(where: Path | bytes, *, in_memory: bool) -> RawTable:
@@ -26,19 +36,22 @@ def open_parquet(where: Path | bytes, *, in_memory: bool) -> RawTable:
             scans = [pl.scan_parquet(io.BytesIO(where))]
         else:
             scans = [_scan(file, where) for file in (_files(where) if where.is_dir() else [where])]
-        names = scans[0].collect_schema().names()
+        schema = scans[0].collect_schema()
         for scan in scans:
-            if odd := set(scan.collect_schema()) ^ set(names):
+            if odd := set(scan.collect_schema()) ^ set(schema):
                 raise InputError(f"only some of its files have the columns {listed(sorted(odd))}.")
         heights = [scan.select(pl.len()).collect().item() for scan in scans]
+        unused = [name for name, dtype in schema.items() if not _is_usable(scans[0], name, dtype)]
+    names = [name for name in schema if name not in unused]
     if not names:
-        raise InputError("it is empty.")
+        raise InputError("it has no column of numbers, text or dates.")
     limits.check_columns(len(names))
     if in_memory:
         limits.check_in_memory(n_cells=sum(heights) * len(names))
 
-    def blocks(_: Sequence[bool]) -> Iterator[CellBatch]:
-        done, step = 0, max(1000, BLOCK_CELLS // len(names))
+    def batches(*_: Any) -> Iterator[CellBatch]:
+        done = 0
+        step = max(1000, BATCH_CELLS // len(names))
         for scan, height in zip(scans, heights, strict=True):
             for start in range(0, height, step):
                 columns = _read_columns(scan.slice(start, step), names)
@@ -47,8 +60,28 @@ def open_parquet(where: Path | bytes, *, in_memory: bool) -> RawTable:
                 done += rows
                 progress.report("Reading", done, sum(heights))
 
-    described = "Parquet" if len(scans) == 1 else f"{len(scans):,} Parquet files"
-    return RawTable(described, list(map(tidy, names)), True, blocks, rows_hint=sum(heights))
+    return RawTable(
+        "Parquet" if len(scans) == 1 else f"{len(scans):,} Parquet files",
+        list(map(tidy, names)),
+        True,
+        batches,
+        declared={at: polars_declared(schema[name]) for at, name in enumerate(names)},
+        notes=[f"Columns of lists, records or bytes are left out: {listed(unused)}."]
+        * bool(unused),
+        rows_hint=sum(heights),
+    )
+
+
+def _is_usable(scan: pl.LazyFrame, name: str, dtype: Any) -> bool:
+    """Whether a column holds single values. Older writers store text as plain bytes."""
+    if dtype != pl.Binary:
+        plain = (pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Null)
+        return dtype.is_numeric() or dtype.is_temporal() or dtype in plain
+    try:
+        text = scan.select(pl.nth(scan.collect_schema().names().index(name)).cast(pl.String))
+        return not text.select(pl.all().str.contains(r"[\x00-\x08]").any()).collect().item()
+    except pl.exceptions.PolarsError:
+        return False
 
 
 def _read_columns(scan: pl.LazyFrame, names: Sequence[str]) -> list[Cells]:
@@ -59,29 +92,47 @@ def _read_columns(scan: pl.LazyFrame, names: Sequence[str]) -> list[Cells]:
         places = {name: at for at, name in enumerate(scan.collect_schema())}
         for start in range(0, len(names), step):
             part = scan.select(pl.nth([places[name] for name in names[start : start + step]]))
-            columns += map(polars_cells, part.collect().get_columns())
+            columns += map(polars_cells, part.cast({pl.Binary: pl.String}).collect().get_columns())
     return columns
 
 
 def _files(folder: Path) -> list[Path]:
     """The data files under a folder. Spark and Dask start other names with a dot or `_`."""
+    root = folder.resolve()
+    while "=" in root.name or (root.name == "data" and (root.parent / "metadata").is_dir()):
+        root = root.parent
+    for kind, log in _LOGGED_TABLES.items():
+        if any(root.glob(log)):
+            raise InputError(
+                f"it is a table of {kind}, whose Parquet files still hold deleted rows. "
+                "Export its current rows as Parquet or CSV."
+            )
     files = sorted(
         file
         for file in folder.rglob("*")
-        if file.suffix.lower() in (".parquet", ".parq", ".pq")
-        and file.is_file()
-        and not any(part[0] in "._" for part in file.relative_to(folder).parts)
+        if file.is_file()
+        and not any(part[0] in "._" and "=" not in part for part in file.relative_to(folder).parts)
+        and (file.suffix.lower() in _SUFFIXES or _starts_as_parquet(file))
     )
     if not files:
         raise InputError("it is a folder with no Parquet files in it.")
     return files
 
 
+def _starts_as_parquet(file: Path) -> bool:
+    with file.open("rb") as content:
+        return content.read(4) == b"PAR1"
+
+
 def _scan(file: Path, root: Path) -> pl.LazyFrame:
     """Scan one file, with a column for each folder named like `year=2024` below `root`."""
     scan = pl.scan_parquet(file.resolve(), glob=False, hive_partitioning=False)
     parts = (part.partition("=") for part in file.relative_to(root).parts[:-1])
-    return scan.with_columns(pl.lit(value).alias(name) for name, _, value in parts if value)
+    return scan.with_columns(
+        pl.lit(None if value == _NULL_PARTITION else unquote(value), pl.String).alias(unquote(name))
+        for name, equals, value in parts
+        if equals
+    )
 
 
 @contextmanager

@@ -1,18 +1,22 @@
-"""From a file's bytes to pieces of UTF-8 text that end with a whole line."""
+"""From a file to its unpacked bytes, and from those to pieces of whole lines in UTF-8."""
 
 import bz2
 import codecs
 import gzip
 import io
+import itertools
 import lzma
+import re
+import zipfile
 import zlib
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 import numpy as np
 
 from gramian.runtime import progress
 from gramian.runtime.errors import InputError
+from gramian.runtime.options import option
 from gramian.tables import limits
 
 # The first piece decides the layout; the others are sized for Polars to split on all cores.
@@ -20,24 +24,29 @@ FIRST_BYTES = 2**15
 PIECE_BYTES = 2**23
 _CACHED_BYTES = 2**18  # NumPy scans this much without leaving the cache
 
-_PACKERS: dict[bytes, tuple[str, Any]] = {
-    b"\x1f\x8b": ("gzip", gzip.open),
-    b"BZh9": ("bzip2", bz2.open),
-    b"\xfd7zXZ": ("xz", lzma.open),
+_PACKERS: dict[str, tuple[bytes, Any]] = {
+    "gzip": (rb"\x1f\x8b", gzip.open),
+    "bzip2": (rb"BZh[1-9](1AY&|\x17rE8)", bz2.open),
+    "xz": (rb"\xfd7zXZ", lzma.open),
 }
+# A table is mostly digits, and its few letters cannot tell the older code pages apart.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 class ByteStream:
     """The unpacked content of a file, read once and held to the limits on size."""
 
-    def __init__(self, file: BinaryIO, size: int | None, *, in_memory: bool) -> None:
-        self._size, self._in_memory, self._unpacked = size, in_memory, 0
+    def __init__(self, file: IO[bytes], size: int | None, *, in_memory: bool) -> None:
+        self._size = size
+        self._in_memory = in_memory
+        self._unpacked = 0
         self._tally = _Tally(file)
         self._content: Any = self._tally
         self.packing = None
-        for magic, (name, unpack) in _PACKERS.items():
-            if self._tally.magic.startswith(magic):
-                self.packing, self._content = name, unpack(self._tally)
+        for name, (magic, unpack) in _PACKERS.items():
+            if re.match(magic, self._tally.magic):
+                self.packing = name
+                self._content = unpack(self._tally)
         if in_memory and size:
             limits.check_in_memory(size)
         self.start = self._read(FIRST_BYTES)
@@ -45,7 +54,7 @@ class ByteStream:
     def _read(self, count: int) -> bytes:
         try:
             data = self._content.read(count)
-        except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+        except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
             raise InputError(f"it is damaged or cut short ({error}).") from None
         self._unpacked += len(data)
         limits.check_expansion(self._tally.count, self._unpacked)
@@ -56,28 +65,27 @@ class ByteStream:
         return data
 
     def pieces(self) -> Iterator[bytes]:
-        """Yield the content in pieces that cut no UTF-8 character and no CR LF in two."""
-        piece = self.start
-        while piece:
-            for _ in range(FIRST_BYTES):
-                whole = piece[-1] < 0x80 and not piece.endswith((b"\r", b"\r\0"))  # also UTF-16's
-                if whole or not (more := self._read(2)):
-                    break
-                piece += more
-            yield piece
-            piece = self._read(PIECE_BYTES)
+        """Yield the start, then large pieces, each of which ends with a whole character."""
+        yield self.start
+        while piece := self._read(PIECE_BYTES):
+            end = piece[-1:]
+            while end[-1] >= 0x80 and len(end) < FIRST_BYTES and (more := self._read(2)):
+                end += more
+            yield piece + end[1:]
 
     def whole(self) -> bytes:
         self._in_memory = True
-        return b"".join([self.start, *iter(lambda: self._read(PIECE_BYTES), b"")])
+        return b"".join(self.pieces())
 
 
 class _Tally:
     """Counts the bytes taken from a file, which a pipe cannot tell."""
 
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: IO[bytes]) -> None:
         self.magic = file.read(8)
-        self._file, self._ahead, self.count = file, io.BytesIO(self.magic), 0
+        self.count = 0
+        self._file = file
+        self._ahead = io.BytesIO(self.magic)
 
     def read(self, count: int) -> bytes:
         data = self._ahead.read(count)
@@ -86,47 +94,56 @@ class _Tally:
         return data
 
 
-def _utf8(pieces: Iterator[bytes], encoding: str | None) -> Iterator[bytes]:
-    """Re-encode as UTF-8. The first piece that is not plain ASCII decides the encoding."""
-    decoder = None
-    try:
-        for piece in pieces:
-            if encoding is None and piece.isascii():
-                yield piece
-                continue
-            encoding = encoding or _encoding_of(piece)
-            decoder = decoder or codecs.getincrementaldecoder(encoding)()
-            yield decoder.decode(piece).removeprefix("\ufeff").encode()
-        if decoder:
-            decoder.decode(b"", final=True)
-    except UnicodeError:
-        raise InputError(f"not all of it is {encoding} text. Give --encoding.") from None
+def utf8_pieces(stream: ByteStream, encoding: str | None, notes: list[str]) -> Iterator[bytes]:
+    """Return the stream's text in UTF-8. Unless it is given, the first 8 MB show the encoding."""
+    pieces = stream.pieces()
+    first = list(itertools.islice(pieces, 2))
+    name = _codec_name(encoding or _detect_encoding(b"".join(first)))
+    if encoding is None and not name.startswith("utf"):
+        notes.append(
+            f"The text is read as {name}. If its letters look wrong, give {option('encoding')}."
+        )
+    pieces = itertools.chain(first, pieces)
+    if name != "utf-8":
+        pieces = map(str.encode, codecs.iterdecode(pieces, name))
+    return itertools.chain([next(pieces, b"").removeprefix(codecs.BOM_UTF8)], pieces)
 
 
-def _encoding_of(data: bytes) -> str:
+def _detect_encoding(data: bytes) -> str:
     import charset_normalizer
 
     # It scores how much like prose a sample is. A table is not, so give it one character to score.
     best = charset_normalizer.from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], steps=1, chunk_size=1, threshold=10.0
+        data, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=10.0
     ).best()
     if best is None:
         raise InputError(
             "it is not a table in a known format, or its text is not UTF-8, UTF-16 or cp1252. "
-            "For other text, give --encoding."
+            f"For other text, give {option('encoding')}."
         )
     return best.encoding
 
 
-def line_pieces(stream: ByteStream, encoding: str | None) -> Iterator[bytes]:
-    """Yield UTF-8 text in pieces of whole records, every line ending in LF or CR LF."""
-    if encoding is not None:
-        try:
-            "".encode(encoding)
-        except LookupError:
-            raise InputError(f"--encoding: there is no text encoding {encoding!r}.") from None
+def _codec_name(encoding: str) -> str:
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise InputError(
+            f"there is no text encoding {encoding!r} for {option('encoding')}."
+        ) from None
+    return codecs.lookup(encoding).name.removesuffix("-sig")
+
+
+def line_pieces(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Cut UTF-8 text into pieces of whole records, every line ending in LF or CR LF."""
     rest = b""
-    for piece in _utf8(stream.pieces(), encoding):
+    after_return = False
+    for piece in pieces:
+        if after_return:
+            piece = piece.removeprefix(b"\n")
+        after_return = piece.endswith(b"\r")
+        if after_return:
+            piece += b"\n"
         if b"\r" in piece and _has_lone_return(piece):
             piece = piece.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         end = _last_record_end(piece, rest)
@@ -136,7 +153,7 @@ def line_pieces(stream: ByteStream, encoding: str | None) -> Iterator[bytes]:
         rest += piece[end:]
         if len(rest) > limits.MAX_LINE_BYTES:
             raise InputError(f"a line is over {limits.MAX_LINE_BYTES // 2**20} MiB, the limit.")
-    if rest:
+    if rest := rest.rstrip(b"\x1a\0"):  # DOS ends a file with Ctrl-Z, and some programs pad it
         yield rest + b"\n"
 
 
@@ -150,9 +167,7 @@ def count_bytes(data: bytes | memoryview, character: str) -> int:
 def _has_lone_return(piece: bytes) -> bool:
     codes = np.frombuffer(piece, np.uint8)
     parts = (codes[at : at + _CACHED_BYTES + 1] for at in range(0, len(codes), _CACHED_BYTES))
-    return piece.endswith(b"\r") or any(
-        ((part[:-1] == ord("\r")) > (part[1:] == ord("\n"))).any() for part in parts
-    )
+    return any(((part[:-1] == ord("\r")) > (part[1:] == ord("\n"))).any() for part in parts)
 
 
 def _last_record_end(piece: bytes, before: bytes) -> int:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from gramian.runtime.errors import InputError
+from gramian.runtime.options import option
 from gramian.tables.cells import CellBatch, RawTable
 from gramian.tables.formats.records import RecordFilter
 from gramian.tables.labels import is_long_integer
@@ -17,6 +18,7 @@ from gramian.tables.options import ReadOptions
 from gramian.tables.sniffing.dialect import (
     NO_SEPARATOR,
     SEPARATORS,
+    find_quote,
     find_separator,
     named_separator,
     sample_rows,
@@ -29,7 +31,7 @@ from gramian.tables.sniffing.layout import (
     find_layout,
     usual_width,
 )
-from gramian.tables.typing.spelling import MISSING, find_decimal_mark, plain_number
+from gramian.tables.typing.spelling import MISSING, is_zero_padded, plain_number
 
 # Below this size, importing Polars takes longer than it saves.
 BULK_BYTES = 2**21
@@ -43,28 +45,32 @@ def open_text(pieces: Iterator[bytes], options: ReadOptions, known: Collection[s
     first_line = (options.skip or 0) + 1
     separator = None if options.separator is None else named_separator(options.separator)
     if hint := _SEPARATOR_HINT.match(head):
-        head, first_line = head[hint.end() :], first_line + 1
+        head = head[hint.end() :]
+        first_line += 1
         separator = separator or hint[1].decode()
     text = _text(head)
-    separator = separator or find_separator(text, known)
-    sample = sample_rows(text, separator, first_line)
+    quote = find_quote(text)
+    separator = separator or find_separator(text, quote, known)
+    sample = sample_rows(text, separator, quote, first_line)
     if not sample:
-        raise InputError("it is empty." if not options.skip else "nothing is left after --skip.")
+        raise InputError(
+            f"nothing is left after {option('skip')}." if options.skip else "it is empty."
+        )
     rows = [cells for _, cells in sample]
-    declared = _declared_rows(rows, known) if separator == " " and options.header is None else None
-    if declared is None:
-        layout = find_layout(rows, options.header, known, aligned=separator == " ")
+    promised = _promised_rows(rows, known) if separator == " " and options.header is None else None
+    if promised is None:
+        quoted = text.split("\n")[sample[-1][0] - first_line].startswith('"')
+        layout = find_layout(rows, options.header, known, aligned=separator == " ", quoted=quoted)
     else:
         layout = Layout([""] * usual_width(rows[1:]), False, 1, 0)
     width = len(layout.names)
-    body = [row for row in rows[layout.start :] if len(row) == width]
+    body = [row[:width] for row in rows[layout.start :] if len(row) >= width]
     columns = list(zip(*body[: max(8, SAMPLE_CELLS // width)], strict=True)) or [()] * width
-    decimal = options.decimal or find_decimal_mark(columns, separator, final=False)
-    sorter = RecordFilter(layout, "line", options.pad_rows)
-    sorter.note_titles(sample)
+    records = RecordFilter(layout, "line", options.pad_rows, keep_empty=bool(known))
+    records.note_skipped(sample)
     above = sample[layout.start - 1][0] if layout.start else 0
 
-    def blocks(keep_spelling: Sequence[bool]) -> Iterator[CellBatch]:
+    def batches(keep_spelling: Sequence[bool], decimal: str | None) -> Iterator[CellBatch]:
         numeric = [
             not keep and all(_is_plain(cell, decimal or ".") for cell in cells)
             for cells, keep in zip(columns, keep_spelling, strict=True)
@@ -75,30 +81,40 @@ def open_text(pieces: Iterator[bytes], options: ReadOptions, known: Collection[s
         def in_bulk(piece: bytes) -> tuple[CellBatch, int] | None:
             if len(piece) < BULK_BYTES or piece is head or width == 1:
                 return None
-            from gramian.tables.formats.bulk import split_regular
+            from gramian.tables.formats.bulk import BulkSplitter
 
-            return split_regular(piece, layout.names, numeric, separator, decimal, marker)
-
-        line, n_rows = first_line, 0
-        for piece, regular, last in _split_ahead(itertools.chain([head], pieces), in_bulk):
-            if regular is None:
-                split = split_rows(_text(piece), separator, line)
-                block = sorter.block([row for row in split if row[0] > above], last=last)
-                line += piece.count(b"\n")
-            else:
-                block = replace(regular[0], row_numbers=regular[0].row_numbers + line)
-                line += regular[1]
-            n_rows += len(block.row_numbers)
-            yield block
-        if declared not in (None, n_rows):
-            raise InputError(
-                f"its first line promises {declared:,} rows, but {n_rows:,} follow. "
-                "If that line is data, give --no-header."
+            return BulkSplitter(layout.names, numeric, separator, quote, decimal, marker).split(
+                piece
             )
 
-    described = _describe(separator, declared is not None)
+        line = first_line
+        n_rows = 0
+        for piece, regular, last in _split_ahead(itertools.chain([head], pieces), in_bulk):
+            if regular is None:
+                split = split_rows(_text(piece), separator, quote, line)
+                batch = records.batch([row for row in split if row[0] > above], last=last)
+                line += piece.count(b"\n")
+            else:
+                batch, n_lines = regular
+                batch = replace(batch, row_numbers=batch.row_numbers + line)
+                line += n_lines
+            n_rows += len(batch.row_numbers)
+            yield batch
+        if promised not in (None, n_rows):
+            raise InputError(
+                f"its first line promises {promised:,} rows, but {n_rows:,} follow. "
+                f"If that line is data, give {option('header', False)}."
+            )
+
     return RawTable(
-        described, layout.names, layout.has_header, blocks, decimal, separator, "line", sorter.notes
+        _describe(separator, promised is not None),
+        layout.names,
+        layout.has_header,
+        batches,
+        first_cells=columns,
+        separator=separator,
+        row_word="line",
+        notes=records.notes,
     )
 
 
@@ -124,7 +140,7 @@ def _text(piece: bytes) -> str:
 def _split_head(pieces: Iterator[bytes], skip: int) -> tuple[bytes, Iterator[bytes]]:
     """Drop `skip` lines, then take enough to show the layout. Return those and the rest."""
     if skip < 0:
-        raise InputError("--skip cannot be negative.")
+        raise InputError(f"{option('skip')} cannot be negative.")
     head = b""
     for piece in pieces:
         if skip:
@@ -141,10 +157,12 @@ def _split_head(pieces: Iterator[bytes], skip: int) -> tuple[bytes, Iterator[byt
 
 
 def _is_plain(cell: str, decimal: str) -> bool:
-    return cell in MISSING or not (math.isnan(plain_number(cell, decimal)) or is_long_integer(cell))
+    """Whether a float holds all that the cell says."""
+    is_code = is_long_integer(cell) or is_zero_padded(cell)
+    return cell.strip() in MISSING or not (is_code or math.isnan(plain_number(cell, decimal)))
 
 
-def _declared_rows(rows: Sequence[Sequence[str]], known: Collection[str]) -> int | None:
+def _promised_rows(rows: Sequence[Sequence[str]], known: Collection[str]) -> int | None:
     """Return m if the first row is `m n`: the counts of rows, and of features before the target."""
     if len(rows) < 2 or len(rows[0]) != 2 or not all(map(str.isdecimal, rows[0])):
         return None
@@ -161,7 +179,8 @@ def _declared_rows(rows: Sequence[Sequence[str]], known: Collection[str]) -> int
     if width != n + 1 and not (known and width == n):
         raise InputError(
             f"its first line promises {n:,} features and a target, but the rows hold {width:,} "
-            "values. If that line is data, give --no-header; to ignore it, --skip 1."
+            f"values. If that line is data, give {option('header', False)}; to ignore it, "
+            f"{option('skip', 1)}."
         )
     return m
 

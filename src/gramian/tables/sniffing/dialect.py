@@ -1,20 +1,24 @@
-"""Finding a text file's separator, and splitting its lines into cells."""
+"""Finding a text file's separator and quotes, and splitting its lines into cells."""
 
 import csv
 import itertools
 import re
 from collections.abc import Collection, Iterator
+from typing import Any
 
 from gramian.runtime.errors import InputError
-from gramian.tables.formats.records import Record
+from gramian.runtime.options import option
 from gramian.tables.labels import name_key
 from gramian.tables.sniffing.layout import COMMENT, SAMPLE_ROWS, filled, usual_width
-from gramian.tables.typing.spelling import looks_numeric
+from gramian.tables.typing.spelling import is_quantity, looks_numeric
 
 # In order of preference. A space stands for any run of spaces and tabs.
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 # Splits nothing: the file has one column.
 NO_SEPARATOR = "\x1f"
+
+# A line or row number, and the cells there. A sheet's numbers are floats.
+Record = tuple[int, list[Any]]
 
 _ALIGNED_CELL = re.compile(r'"((?:[^"]|"")*)"(?!\S)|([^ \t]+)')
 
@@ -24,11 +28,22 @@ def named_separator(text: str) -> str:
     names = {name.removesuffix("s"): mark for mark, name in SEPARATORS.items()} | {"\\t": "\t"}
     separator = names.get(text.lower(), text)
     if len(separator.encode()) != 1 or separator in '"\r\n':
-        raise InputError(f"--separator must be one character, 'tab' or 'space', not {text!r}.")
+        raise InputError(
+            f"{option('separator')} must be one character, 'tab' or 'space', not {text!r}."
+        )
     return separator
 
 
-def split_rows(text: str, separator: str, first_line: int) -> Iterator[Record]:
+def find_quote(text: str) -> str:
+    """Return ' if cells stand in single quotes, as Weka writes them, and otherwise "."""
+    lines = "\n".join(text.split("\n", SAMPLE_ROWS)[:-1])
+    opened = re.findall(r"(?m)(?:^|[,;\t|]) *'", lines)
+    closed = re.findall(r"(?m)(?:^|[,;\t|]) *'(?:[^'\\\n]|\\.|'')*'(?= *(?:[,;\t|]|$))", lines)
+    in_double = re.search(r'(?m)(?:^|[,;\t|])"', lines)
+    return "'" if len(opened) <= len(closed) > 0 and not in_double else '"'
+
+
+def split_rows(text: str, separator: str, quote: str, first_line: int) -> Iterator[Record]:
     """Yield the line number and the cells of each record in `text`."""
     lines = text.split("\n")[:-1]
     if separator == " ":
@@ -38,14 +53,17 @@ def split_rows(text: str, separator: str, first_line: int) -> Iterator[Record]:
             else:
                 yield number, line.split()
         return
-    reader = csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
+    dialect: dict[str, Any] = {"delimiter": separator, "quotechar": quote, "skipinitialspace": True}
+    if quote == "'":
+        lines = [line.replace("\\'", "''") for line in lines]
+    reader = csv.reader((line + "\n" for line in lines), **dialect)
     done = 0
     try:
         for cells in reader:
             if reader.line_num > done + 1:
                 # A lenient reader lets a quote that is never closed swallow the rows after it.
                 record = (line.rstrip() for line in lines[done : reader.line_num])
-                next(csv.reader(record, delimiter=separator, skipinitialspace=True, strict=True))
+                next(csv.reader(record, **dialect, strict=True))
             yield first_line + done, cells
             done = reader.line_num
     except csv.Error:
@@ -55,9 +73,9 @@ def split_rows(text: str, separator: str, first_line: int) -> Iterator[Record]:
         ) from None
 
 
-def sample_rows(text: str, separator: str, first_line: int) -> list[Record]:
+def sample_rows(text: str, separator: str, quote: str, first_line: int) -> list[Record]:
     """Return the first rows that are not blank."""
-    rows = (row for row in split_rows(text, separator, first_line) if filled(row[1]))
+    rows = (row for row in split_rows(text, separator, quote, first_line) if filled(row[1]))
     sample = list(itertools.islice(rows, SAMPLE_ROWS))
     if separator == " ":
         # Column names may hold single spaces where wider gaps set them apart.
@@ -69,7 +87,7 @@ def sample_rows(text: str, separator: str, first_line: int) -> list[Record]:
     return sample
 
 
-def find_separator(text: str, known: Collection[str]) -> str:
+def find_separator(text: str, quote: str, known: Collection[str]) -> str:
     """Return the separator that gives rows of one width with the most numbers in them."""
     lines = [line for line in text.split("\n", SAMPLE_ROWS)[:-1] if not COMMENT.match(line)]
     lines = [line for line in lines if line.strip()]
@@ -82,7 +100,8 @@ def find_separator(text: str, known: Collection[str]) -> str:
         rows: list[list[str]] = []
         try:
             if separator in text or (separator == " " and "\t" in text):
-                rows += (cells for _, cells in split_rows("\n".join([*lines, ""]), separator, 1))
+                records = split_rows("\n".join([*lines, ""]), separator, quote, 1)
+                rows += (cells for _, cells in records)
         except InputError:
             pass  # the rows before the fault still count
         width = usual_width(rows)
@@ -90,7 +109,7 @@ def find_separator(text: str, known: Collection[str]) -> str:
         if width == 1 or 2 * len(fitting) < sum(len(row) == 1 for row in rows):
             continue
         cells = [cell for row in fitting[-10:] for cell in row[:50] if cell.strip()]
-        numeric = sum(map(looks_numeric, cells)) / max(1, len(cells))
+        numeric = sum(map(is_quantity, cells)) / max(1, len(cells))
         score = len(fitting) / len(rows) + numeric / 2
         # Spaces also stand inside cells, so they must do clearly better than another separator.
         if separator == " " and best != NO_SEPARATOR and not _spaces_separate(lines[-1], best):

@@ -12,23 +12,28 @@ import numpy as np
 from gramian.tables.notation import Notation
 from gramian.tables.typing.durations import DAY, parse_duration
 
-# English, then where German, French, Spanish, Italian, Dutch or Portuguese start otherwise.
-_MONTH_STARTS = (
-    "jan ene gen jän",
-    "feb fév fev",
-    "mar mär mrz mrt maa",
-    "apr avr abr",
-    "may mai mag mei",
-    "jun juin giu",
-    "jul juil lug",
-    "aug aoû ago",
-    "sep set",
-    "oct okt ott out",
-    "nov",
-    "dec dez déc dic",
+# In English, German, French, Spanish, Italian, Dutch and Portuguese.
+_MONTH_NAMES = (
+    "january januar jänner janvier enero gennaio januari janeiro",
+    "february februar février febrero febbraio februari fevereiro",
+    "march märz mrz mars marzo maart mrt março",
+    "april avril abril aprile",
+    "may mai mayo maggio mei maio",
+    "june juni juin junio giugno junho",
+    "july juli juillet julio luglio julho",
+    "august août agosto augustus",
+    "september septembre septiembre settembre setembro",
+    "october oktober octobre octubre ottobre outubro",
+    "november novembre noviembre novembro",
+    "december dezember décembre diciembre dicembre dezembro",
 )
-_MONTHS = {start: n for n, starts in enumerate(_MONTH_STARTS, 1) for start in starts.split()}
-_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[^\W\d]{{0,7}}\.?"
+_MONTHS = {
+    name[:length]: number
+    for number, names in enumerate(_MONTH_NAMES, 1)
+    for name in names.split()
+    for length in range(3, len(name) + 1)
+}
+_MONTH = r"(?P<month>[^\W\d_]{3,10})\.?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _EITHER_ORDER = re.compile(rf"(?P<day>\d\d?)([-/.]) ?(?P<month>\d\d?)\2 ?{_YEAR}")
@@ -42,7 +47,7 @@ _DAY_FORMS = [
         r"(?P<year>(?:19|20)\d\d)[- ]?q(?P<quarter>[1-4])",
         rf"{_WEEKDAY}(?P<day>\d\d?)(?:st|nd|rd|th)?[-./ ]*{_MONTH}[-/, ]*{_YEAR}",
         rf"{_WEEKDAY}{_MONTH}[- ]+(?P<day>\d\d?)(?:st|nd|rd|th)?[-, ]+{_YEAR}",
-        rf"{_MONTH}[- ]+{_YEAR}",
+        rf"{_MONTH}(?:-| +(?=(?:19|20)\d\d)){_YEAR}",
         rf"(?P<year>\d{{4}})[- ]{_MONTH}(?:[- ](?P<day>\d\d?))?",
     )
 ]
@@ -54,6 +59,7 @@ _WITH_TIME = re.compile(
     re.IGNORECASE,
 )
 _PLAIN_ISO = re.compile(r"(?:\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?\n)++")
+_LONGEST_DATE = 60
 _EPOCH = datetime.date(1970, 1, 1).toordinal()
 # Two-digit years up to this are in the 2000s, as for POSIX's strptime.
 _LAST_SHORT_YEAR = 68
@@ -68,13 +74,15 @@ _COUNTS = [
 
 def is_date(word: str) -> bool:
     """Whether `word` spells a date, with its day or its month first."""
+    if len(word) > _LONGEST_DATE:
+        return False
     day = _split(word)[0]
     return not (math.isnan(_day_seconds(day, True)) and math.isnan(_day_seconds(day, False)))
 
 
-def are_counted_dates(low: float, high: float) -> bool:
-    """Whether numbers in this range could be recent Unix times or a spreadsheet's days."""
-    return any(smallest <= low and high <= largest for smallest, largest, *_ in _COUNTS)
+def is_counted_date(word: str) -> bool:
+    """Whether `word` is a number that could be a recent Unix time or a spreadsheet's day."""
+    return not math.isnan(_from_count(word))
 
 
 def shown_order(words: Iterable[str]) -> tuple[bool | None, str | None]:

@@ -1,178 +1,174 @@
-"""The one typing step: from the cells of any format to a column of numbers or of labels."""
+"""The one typing step: from the cells of any format to numbers, dates, categories or text."""
 
-from collections import Counter
-from collections.abc import Sequence
+import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from gramian.runtime.errors import InputError
-from gramian.tables.cells import Cells, spread_sample
-from gramian.tables.labels import is_long_integer, label_key, listed, number_text, tidy
-from gramian.tables.notation import Kind
+from gramian.runtime.options import option
+from gramian.tables.cells import MAX_LEVELS, Cells, Declared
+from gramian.tables.labels import label_key, number_text
+from gramian.tables.notation import Kind, Notation
 from gramian.tables.table import Column
-from gramian.tables.typing import spelling
+from gramian.tables.typing import categories, dates, numbers, spelling
+from gramian.tables.typing.context import FEW_VALUES, Context
+from gramian.tables.words import among, spread_sample
 
 # "verbatim" keeps each cell as it was written; "infer" decides from the cells.
 Role = Kind | Literal["verbatim", "infer"]
 
-# More distinct values than this are measurements or names, not a short list of choices.
-FEW_VALUES = 12
+# A count of days or seconds is a date only under such a name, and under "time" only Unix time.
+_DATE_NAME = re.compile(
+    r"(?i:(^|[\W_])(date|datum|datetime|timestamp|epoch|unix\w*|ts|dt|created|updated)($|[\W_])"
+    r"|_at$)|[a-z](Date|Timestamp|At)$"
+)
+_TIME_NAME = re.compile(r"(?i:(^|[\W_])time($|[\W_]))|[a-z]Time$")
+_FIRST_COMPACT_DATE = 19000101
 
 
 @dataclass(frozen=True)
-class Typist:
-    """Types the columns of one table. `unit` is what messages call a row."""
+class ColumnSpec:
+    """What is asked of a column. `notation` is None where it is still to be found."""
 
-    decimal: str
-    missing: Sequence[str]
-    unit: str
-    row_numbers: np.ndarray
-    notes: list[str]
+    name: str
+    role: Role
+    declared: Declared
+    notation: Notation | None = None
 
-    def column(self, name: str, cells: Cells, role: Role) -> Column:
-        if role == "verbatim":
-            return _as_written(name, cells.spelled())
-        cells = cells.without(list(map(spelling.MISSING.__contains__, map(str.strip, cells.words))))
-        if markers := set(map(label_key, self.missing)):
-            cells = cells.without([label_key(word) in markers for word in cells.words])
-        many = cells.is_many_words()
-        if role == "number" or (role == "infer" and not many and not _plainly_labels(cells)):
-            numeric = self._without_markers(self._numeric(name, cells))
-            # With no number beside them, "None" and "-" are labels.
-            only_words = bool(cells.words) and numeric.is_blank()
-            if role == "number" or (not only_words and self._holds_numbers(name, numeric)):
-                return Column(name, "number", self._numbers(name, numeric, role))
-        column = (
-            _as_written(name, cells) if many else self._labels(name, self._without_markers(cells))
-        )
-        return replace(column, kind=_kind_of_labels(column) if role == "infer" else role)
+    @property
+    def may_be_numbers(self) -> bool:
+        return self.role in ("number", "infer")
 
-    def _without_markers(self, cells: Cells) -> Cells:
-        if not self.missing:
-            return cells
-        values = [spelling.parse_number(text.replace(",", "."), ".") for text in self.missing]
-        return replace(
-            cells, numbers=np.where(np.isin(cells.numbers, values), np.nan, cells.numbers)
-        )
 
-    def _numeric(self, name: str, cells: Cells) -> Cells:
-        """Read as many cells as possible as numbers. The words that remain are not."""
-        if not cells.words:
-            return cells
-        cells = cells.parsed(self.decimal)
-        cells = cells.without(list(map(spelling.is_missing_number, cells.words)))
-        symbols = {found.strip() for found in spelling.SYMBOL.findall("|".join(cells.words))}
-        # 12% beside 0.12 may be the same amount or not, so that mixture is left to be refused.
-        if len(symbols) != 1 or (symbols == {"%"} and np.nan_to_num(cells.numbers).any()):
-            return cells
-        bare = [spelling.SYMBOL.sub("", word) for word in cells.words]
-        cells = cells.replacing([spelling.parse_number(word, self.decimal) for word in bare])
-        if not cells.words:
-            self.notes.append(f"Column {name!r} is read without its {symbols.pop()} sign.")
-        return cells
+def type_column(spec: ColumnSpec, cells: Cells, context: Context) -> Column:
+    """Type one column as `spec` asks.
 
-    def _holds_numbers(self, name: str, cells: Cells) -> bool:
-        """Whether the column is meant to be numbers, so that a word in it is a mistake."""
-        if not cells.words:
-            return True
-        counts = cells.word_counts()
-        numbers = cells.numbers[~np.isnan(cells.numbers)]
-        distinct = np.unique(numbers)
-        whole = bool((distinct == np.round(distinct)).all())
-        if all(map(is_long_integer, cells.words)):
-            return not whole or len(numbers) > counts.sum()
-        if all(map(spelling.looks_numeric, cells.words)):
-            return True
-        if len(cells.words) > FEW_VALUES and all(map(spelling.WITH_UNIT.fullmatch, cells.words)):
-            return len({word.lstrip("+-0123456789., ") for word in cells.words}) <= 2
-        if len(numbers) < counts.sum():
-            return len(distinct) > FEW_VALUES and (not whole or len(cells.words) <= 3)
-        choices = len(distinct) <= FEW_VALUES and counts.min() >= max(3, len(numbers) / 100)
-        codes = len(cells.words) > FEW_VALUES and counts.sum() >= len(numbers) / 10
-        if whole and (choices or codes):
-            self.notes.append(
-                f"Column {name!r} mixes whole numbers with {listed(cells.words, 3)}, "
-                "so it is read as labels."
-            )
-            return False
-        return True
-
-    def _numbers(self, name: str, cells: Cells, role: Role) -> np.ndarray:
-        cells = cells.replacing([spelling.parse_number(word, self.decimal) for word in cells.words])
-        strays = np.isinf(cells.numbers)
-        if cells.codes is not None:
-            strays |= cells.codes >= 0
-        if not strays.any():
-            return cells.numbers
-        row, others = int(strays.argmax()), int(strays.sum()) - 1
-        code = -1 if cells.codes is None else cells.codes[row]
-        word = cells.words[code].strip() if code >= 0 else number_text(cells.numbers[row])
-        fault = "is not a finite number" if "inf" in word.lower() else "is not a number"
-        if spelling.looks_numeric(word):
-            fault = f"is not written like the other numbers (decimal mark {self.decimal!r})"
-        raise InputError(
-            f"{self.unit} {self.row_numbers[row]}, column {name!r}: {word[:60]!r} {fault}"
-            + (f", like {others:,} more in that column" if others else "")
-            + ". Correct it, or name it with --missing if it marks a missing value"
-            + (
-                ". If the column holds labels, name it with --categorical."
-                if role == "infer"
-                else "."
-            )
-        )
-
-    def _labels(self, name: str, cells: Cells) -> Column:
-        """Merge the spellings of each label under the commonest, and sort the labels."""
+    Left to the cells, it is dates if they spell dates; else labels if they are zero-padded codes;
+    else numbers if they are mostly numbers; else categories or, if mostly distinct, text.
+    """
+    name = spec.name
+    if spec.role == "verbatim":
+        return _unmerged(name, "text", cells.spelled(), Notation())
+    notation = spec.notation or _first_notation(spec, cells, context)
+    cells = _without_missing(cells, notation, context)
+    inferred = spec.role == "infer"
+    if spec.role == "date" or (inferred and _are_dates(name, cells)):
         cells = cells.spelled()
-        texts = [self._label_text(word) for word in cells.words]
-        keys = list(map(label_key, texts))
-        counts: Counter[tuple[str, str]] = Counter()
-        for key, text, count in zip(keys, texts, cells.word_counts().tolist(), strict=True):
-            counts[key, text] += count
-        chosen = dict(spelled for spelled, _ in reversed(counts.most_common()))
-        merged = [text for key, text in zip(keys, texts, strict=True) if text != chosen[key]]
-        if merged:
-            self.notes.append(
-                f"In column {name!r}, {merged[0]!r} is read as {chosen[label_key(merged[0])]!r}"
-                + (f", and {len(merged) - 1:,} more spellings likewise." if merged[1:] else ".")
-            )
-        ordered = sorted(chosen, key=_numbers_first)
-        position = {key: code for code, key in enumerate(ordered)}
-        codes = cells.spread([position[key] for key in keys], np.nan)
-        return Column(name, "category", codes, tuple(chosen[key] for key in ordered))
-
-    def _label_text(self, word: str) -> str:
-        text = tidy(word)
-        if self.decimal in text and not np.isnan(
-            value := spelling.plain_number(text, self.decimal)
-        ):
-            return number_text(value)
-        return text
-
-
-def _as_written(name: str, cells: Cells) -> Column:
-    codes = cells.spread(np.arange(len(cells.words)), np.nan)
-    return Column(name, "text", codes, tuple(cells.words))
-
-
-def _plainly_labels(cells: Cells) -> bool:
-    """Whether there is no number and no word starts like one, which spares parsing each."""
-    starts = {word[:1] for word in cells.words}
-    return bool(starts) and all(map(str.isalpha, starts)) and bool(np.isnan(cells.numbers).all())
-
-
-def _numbers_first(key: str) -> tuple[float, str]:
-    value = (
-        spelling.plain_number(key, ".") if key[-1:].isdigit() and not key[0].isalpha() else np.nan
+        return _unmerged(name, "date", cells, _date_notation(name, cells, notation, context))
+    if inferred and (width := categories.code_width(name, cells)):
+        context.notes.append(
+            f"Column {name!r} has leading zeros, so it is read as labels. If it holds quantities, "
+            f"give {option('numeric', name)}."
+        )
+        cells = cells.spelled(width)
+    elif spec.role == "number" or (inferred and not _plainly_words(cells)):
+        parsed = numbers.parse(cells, context.decimal, spec.notation)
+        if not inferred or numbers.are_meant(name, cells, parsed.cells, context):
+            values, unit = numbers.finish(name, parsed, spec.declared, spec.notation, context)
+            return Column(name, "number", values, (), spec.notation or replace(notation, unit=unit))
+    cells = cells.spelled()
+    if spec.role == "text" or len(cells.words) > MAX_LEVELS:
+        column = _unmerged(name, "text", cells, notation)
+    else:
+        merge = not (notation.as_written or context.for_model)
+        column = categories.category_column(name, cells, notation, context.notes, merge=merge)
+    if spec.role != "infer":
+        return replace(
+            column, kind=spec.role, notation=replace(notation, decimal=context.shown_decimal)
+        )
+    mostly_distinct = len(column.levels) > max(
+        FEW_VALUES, (len(column.values) - column.missing) / 2
     )
-    return (value if value == value else np.inf, key)
+    return replace(column, kind="text" if mostly_distinct else "category")
 
 
-def _kind_of_labels(column: Column) -> Kind:
-    sample = list(map(str.strip, spread_sample(column.levels)))
-    if sum(spelling.DATE.fullmatch(level) is not None for level in sample) >= 0.8 * len(sample):
-        return "date"
-    present = len(column.values) - column.missing
-    return "text" if len(column.levels) > max(FEW_VALUES, present / 2) else "category"
+def may_parse_early(cells: Cells) -> bool:
+    """Whether a batch's words can become numbers before the rest of their column is seen."""
+    may_be_numbers = any(map(spelling.looks_numeric, cells.words[:FEW_VALUES]))
+    return may_be_numbers and not any(map(spelling.is_zero_padded, cells.words))
+
+
+def _first_notation(spec: ColumnSpec, cells: Cells, context: Context) -> Notation:
+    as_written = spec.role == "category"
+    return Notation(
+        decimal=context.shown_decimal,
+        as_written=as_written,
+        na_is_label=categories.is_na_a_label(cells.words, as_written=as_written),
+        dtype=spec.declared.dtype,
+    )
+
+
+def _without_missing(cells: Cells, notation: Notation, context: Context) -> Cells:
+    """Empty the cells that hold a common marker of a missing value, or one of the user's."""
+    markers = spelling.MISSING - {"NA"} if notation.na_is_label else spelling.MISSING
+    cells = cells.without(among(cells.words, markers))
+    if told := context.options.missing:
+        keys = {label_key(marker, ",") for marker in told}
+        cells = cells.without([label_key(word, context.decimal) in keys for word in cells.words])
+        cells = replace(cells, numbers=numbers.without_codes(cells.numbers, numbers.codes_in(told)))
+    return cells
+
+
+def _plainly_words(cells: Cells) -> bool:
+    """Whether a glance shows that the cells are no numbers, which spares parsing each."""
+    sample = spread_sample(cells.words) if len(cells.words) > MAX_LEVELS else cells.words
+    return (
+        bool(sample)
+        and not any(
+            spelling.is_quantity(spelling.split_unit(word)[0]) or spelling.is_quantity(word)
+            for word in sample
+        )
+        and bool(np.isnan(cells.numbers).all())
+    )
+
+
+def _are_dates(name: str, cells: Cells) -> bool:
+    """Judge by a sample. Most words must be dates, and every number."""
+    named = _DATE_NAME.search(name) is not None
+    sample = cells.numbers[:: max(1, len(cells.numbers) // 200)]
+    sample = sample[~np.isnan(sample)]
+    if len(sample) and not named and sample.min() < _FIRST_COMPACT_DATE:
+        return False
+
+    def is_date(word: str) -> bool:
+        may_count = named or (len(word) > 8 and _TIME_NAME.search(name) is not None)
+        return dates.is_date(word) or (may_count and dates.is_counted_date(word))
+
+    words = [word for word in spread_sample(cells.words) if not spelling.is_missing_number(word)]
+    others = [word for word in words if not is_date(word)]
+    if not len(sample) and len(cells.words) < FEW_VALUES and not np.isnan(cells.numbers).all():
+        return False  # the sample missed the numbers
+    return (
+        len(words) + len(sample) > 0
+        and len(others) <= (len(words) + len(sample)) / 5
+        and not any(map(spelling.looks_numeric, others))
+        and all(is_date(number_text(number)) for number in sample)
+    )
+
+
+def _date_notation(name: str, cells: Cells, notation: Notation, context: Context) -> Notation:
+    """Add the time zones, and the order of day and month: told, shown, known or likely."""
+    sample = spread_sample(cells.words)
+    if not (context.for_model or notation.utc_offsets):
+        notation = replace(notation, utc_offsets=dates.utc_offsets(sample))
+    if not dates.has_order(sample):
+        return notation
+    shown, doubtful = dates.shown_order(cells.words)
+    known = (context.options.day_first, shown, notation.day_first)
+    day_first = next((order for order in known if order is not None), None)
+    if day_first is None:
+        day_first = dates.likely_order(sample, context.shown_decimal)
+        context.notes.append(
+            f"In column {name!r}, {doubtful!r} is read with the {'day' if day_first else 'month'} "
+            f"first. If that is wrong, give {option('day_first', not day_first)}."
+        )
+    return replace(notation, day_first=day_first)
+
+
+def _unmerged(name: str, kind: Kind, cells: Cells, notation: Notation) -> Column:
+    values = (
+        cells.numbers if cells.codes is None else np.where(cells.codes < 0, np.nan, cells.codes)
+    )
+    levels = tuple(cells.words) if isinstance(cells.words, list) else cells.words
+    return Column(name, kind, values, levels, notation)

@@ -1,13 +1,14 @@
-"""How people write numbers, dates and missing values."""
+"""How people write numbers and missing values."""
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from gramian.runtime.errors import InputError
+from gramian.tables.typing.durations import is_duration
 
 MISSING = frozenset(
-    ["", "?", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null"]
+    {"", "?", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT"}
+    | {"NULL", "null", r"\N"}
 )
 # Among categories these may be real labels.
 _MISSING_NUMBER = re.compile(
@@ -16,7 +17,10 @@ _MISSING_NUMBER = re.compile(
 )
 
 SYMBOL = re.compile(r"\s*[$€£¥₹%]\s*")
-WITH_UNIT = re.compile(r"[+-]?\d[\d.,]*\s*([^\W\d_]|°)[^\d]{0,8}")
+_WITH_UNIT = re.compile(r"([+-]?\d[\d.,]*)\s*((?:[^\W\d_]|°)\D{0,8})")
+# A laboratory's <0.1, ND<10 or >=500: the value lies beyond what can be measured.
+_CENSORED = re.compile(r"(?:(?:nd|bdl|b?lo[dq])\W{0,2}?)?([<>≤≥])=?\s*(.+?)\)?", re.IGNORECASE)
+_ZERO_PADDED = re.compile(r"\s*0\d+([.,]\d+)?\s*")
 
 _GROUPED = {
     decimal: re.compile(
@@ -25,14 +29,6 @@ _GROUPED = {
     for decimal, other in (".,", ",.")
 }
 _NEGATIVE = re.compile(r"\((.+)\)|(.+)-|\u2212(.+)")
-
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY = (
-    r"\d{4}([-/.])\d\d?\2\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}|(19|20)\d\d-[01]\d"
-    rf"|\d\d?[-. ]+{_MONTH}[- ,]+\d{{2,4}}|{_MONTH}[- ]+(\d\d?,? )?\d{{2,4}}"
-)
-_TIME = r"\d\d?:\d\d(:\d\d([.,]\d+)?)?\s?([ap]m)?\s?(z|utc|[+-]\d\d(:?\d\d)?)?"
-DATE = re.compile(rf"({_DAY})(,?[t ]{_TIME})?|{_TIME}", re.IGNORECASE)
 
 
 def is_missing_number(word: str) -> bool:
@@ -67,6 +63,26 @@ def parse_number(word: str, decimal: str) -> float:
     return sign * plain_number(word, decimal)
 
 
+def split_unit(word: str) -> tuple[str, str]:
+    """Split "12%", "$5" or "3 kg" into the number and its unit, which is "" if there is none."""
+    if symbols := SYMBOL.findall(word):
+        return SYMBOL.sub("", word), "".join(symbols).strip()
+    parts = _WITH_UNIT.fullmatch(word.strip())
+    return (parts[1], parts[2]) if parts else (word, "")
+
+
+def split_censored(word: str) -> tuple[str, bool] | None:
+    """Return the limit in a word such as "<0.1", and whether the value is below it."""
+    parts = _CENSORED.fullmatch(word.strip())
+    if parts is None or not looks_numeric(split_unit(parts[2])[0]):
+        return None
+    return parts[2], parts[1] in "<≤"
+
+
+def is_zero_padded(word: str) -> bool:
+    return _ZERO_PADDED.fullmatch(word) is not None
+
+
 def looks_numeric(word: str) -> bool:
     """Whether `word` is a number with either decimal mark, perhaps with a currency or % sign."""
     if not math.isnan(plain_number(word, ".")):
@@ -75,45 +91,10 @@ def looks_numeric(word: str) -> bool:
     return not (math.isnan(parse_number(word, ".")) and math.isnan(parse_number(word, ",")))
 
 
-def mostly_numeric(words: Iterable[str]) -> bool:
-    return sum(1 if looks_numeric(word) else is_missing_number(word) - 1 for word in words) > 0
+def is_quantity(word: str) -> bool:
+    """Whether `word` is a number, a duration or a censored value."""
+    return looks_numeric(word) or is_duration(word) or split_censored(word) is not None
 
 
-def find_decimal_mark(
-    columns: Iterable[Sequence[str]], separator: str | None, *, final: bool
-) -> str | None:
-    """Decide a file's decimal mark from the words in its columns.
-
-    Most numbers can be read one way only. Where all can be read both ways (1,234), the separator
-    may settle it. If not, return None, or raise when there are no more words to come.
-    """
-    votes = {".": 0, ",": 0}
-    doubtful: dict[str, str] = {}
-    for words in columns:
-        if max(votes.values()) >= 200:
-            break
-        if not mostly_numeric(words[:30]):
-            continue
-        for word in (word for word in words if "." in word or "," in word):
-            readable = [m for m in votes if not math.isnan(parse_number(SYMBOL.sub("", word), m))]
-            if len(readable) == 1:
-                votes[readable[0]] += 1
-                if votes[readable[0]] % 20 == 0:
-                    break
-            elif readable:
-                doubtful.setdefault("," if "," in word else ".", word.strip())
-    if any(votes.values()):
-        return max(votes, key=votes.__getitem__)
-    if set(doubtful) == {"."} and separator != ";":
-        return "."
-    if not final:
-        return None
-    # Spreadsheets separate cells with commas only where the decimal mark is a point.
-    if not doubtful or (separator == "," and "." not in doubtful):
-        return "."
-    word = next(iter(doubtful.values()))
-    point, comma = (parse_number(SYMBOL.sub("", word), mark) for mark in ".,")
-    raise InputError(
-        f"{word!r} could be {point:g} or {comma:g}, and no other number shows which. "
-        "Give --decimal . for the first, or --decimal , for the second."
-    )
+def mostly_quantities(words: Iterable[str]) -> bool:
+    return sum(1 if is_quantity(word) else is_missing_number(word) - 1 for word in words) > 0
