@@ -59,7 +59,8 @@ def test_contours_show_a_diverging_path(ax, rate):
     path = ax.lines[0].get_xydata()
     np.testing.assert_allclose(path[1], [rate * Y.mean(), rate * np.mean(X * Y)])
     overshoots = path[:, 1] - 0.678692
-    assert (overshoots[1:] / overshoots[:-1] < -1).all()
+    assert (overshoots[1:] * overshoots[:-1] < 0).all()
+    assert abs(overshoots[-1]) > 5 * abs(overshoots[0])
     assert ax.get_title().endswith("diverging")
 
 
