@@ -107,14 +107,34 @@ def test_demo(capsys):
     ],
 )
 def test_bad_input_exits_with_2_and_loses_nothing(arguments, message, capsys):
-    Path("rings.gramian").write_text("old model")
+    gramian.save(gramian.GDRegressor().fit([[0], [1]], [0, 1]), "rings.gramian")
+    old = Path("rings.gramian").read_bytes()
     data = Path("rings.csv").read_bytes()
     assert main(["fit", *arguments.split()]) == 2
     printed = capsys.readouterr()
     assert message in printed.err
     assert printed.out == ""
-    assert Path("rings.gramian").read_text() == "old model"
+    assert Path("rings.gramian").read_bytes() == old
     assert Path("rings.csv").read_bytes() == data
+
+
+def test_only_earlier_outputs_are_replaced_and_all_or_none(monkeypatch, capsys):
+    def contents():
+        return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+    command = ["fit", "rings.csv", "--C", "1", "--gamma", "1", "--validation", "holdout"]
+    Path("notes.csv").write_text("keep,me\n")
+    for flag in "--output", "--report", "--predictions", "--figures":
+        assert main([*command, flag, "notes.csv"]) == 2
+    assert Path("notes.csv").read_text() == "keep,me\n"
+    command += ["--predictions", "tested.csv", "--figures", "figures"]
+    assert main(command) == 0 and "Replaced" not in capsys.readouterr().err
+    assert main(command) == 0
+    before = contents()
+    assert capsys.readouterr().err.count("Replaced the earlier") == len(before) - 2
+    monkeypatch.setattr("gramian.report.page.render", lambda *_: signal.raise_signal(signal.SIGINT))
+    assert main([*command, "--seed", "1"]) == 130
+    assert contents() == before
 
 
 def test_ctrl_c_exits_quietly(monkeypatch, capsys):

@@ -1,5 +1,7 @@
 import csv
+import errno
 import io
+import sys
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,6 @@ from gramian.cli import main
 from gramian.tables import ReadOptions, assembly
 from gramian.tables.formats import streams
 from gramian.workflow.fit import fit_file
-from gramian.workflow.predict import spreadsheet_text
 from gramian.workflow.settings import Settings
 
 
@@ -65,7 +66,7 @@ def test_chunks_in_any_column_order_match_python(predict, model, frame, monkeypa
 
 
 def test_odd_rows_are_flagged(predict):
-    _, rows, err = predict("x,ward\n0.5,2.0\n0.5,attic\n99,1\n-200,1\n,1\n")
+    _, rows, err = predict("x,ward\n0.5,2.0\n0.5,attic\n99,1\n-200,1\n,1\nNA,NA\n")
     warnings = [row["warning"] for row in rows]
     assert warnings == [
         "",
@@ -73,10 +74,11 @@ def test_odd_rows_are_flagged(predict):
         "far outside the training data in 'x'",
         "",
         "",
+        "most values are missing",
     ]
     assert rows[3] == rows[4]
     assert "column 'ward', 1 row: unseen category" in err
-    assert "'x' is missing in 2 rows" in err
+    assert "'x' is missing in 3 rows" in err
 
 
 def test_text_stays_text_in_a_spreadsheet(predict):
@@ -87,11 +89,6 @@ def test_text_stays_text_in_a_spreadsheet(predict):
         ("-5", "'@SUM(A1)", "'=up"),
         ("'-5+A1", "NA", "down"),
     ]
-
-
-@pytest.mark.parametrize("text", ["-1.5e-3", "+7", "-", "a=b", ">=6", ""])
-def test_harmless_text_is_left_alone(text):
-    assert spreadsheet_text(text) == text
 
 
 def test_a_missing_column_is_named(predict):
@@ -107,6 +104,11 @@ def test_output_is_whole_or_untouched(predict, model, tmp_path):
     assert written.splitlines()[1].startswith("'=up,")
     assert predict("x,ward\n2,1\n1O,1\n", "-o", out)[0] == 2
     assert out.read_text() == written
+    assert f"Replaced the earlier {out}" in predict("x,ward\n2,1\n", "-o", out)[2]
+    other = tmp_path / "other.gramian"
+    other.write_bytes(model.read_bytes())
+    assert predict("x,ward\n2,1\n", "-o", other)[0] == 2
+    assert other.read_bytes() == model.read_bytes()
     for taken in (model, tmp_path / "new.csv"):
         status, _, err = predict("x,ward\n2,1\n", "-o", taken)
         assert status == 2
@@ -128,3 +130,38 @@ def test_an_unnamed_leading_id_is_not_taken_for_a_feature(ids, tmp_path, capsys)
     printed = capsys.readouterr()
     assert printed.out == ""
     assert "looks like an ID" in " ".join(printed.err.split())
+
+
+def test_a_closed_pipe_on_windows_ends_the_command_quietly(predict, monkeypatch, tmp_path):
+    class ClosedPipe(io.FileIO):
+        def write(self, _):
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", io.TextIOWrapper(ClosedPipe(tmp_path / "pipe", "w")))
+        status, _, err = predict("x,ward\n2,1\n")
+    assert (status, err) == (141, "")
+
+
+def test_intervals_are_refused_for_classes(predict):
+    status, rows, err = predict("x,ward\n2,1\n", "--interval", "0.9")
+    assert (status, rows) == (2, []) and "Intervals are for numbers" in err
+
+
+def test_intervals_reasons_and_a_row_unlike_any_other(tmp_path, capsys):
+    rng = np.random.default_rng(0)
+    height, age = rng.normal(170, 10, 400), rng.uniform(20, 80, 400)
+    train = pd.DataFrame({"height": height, "span": height + rng.normal(size=400), "age": age})
+    result = gramian.fit(train.assign(y=2 * age + height + rng.normal(size=400)), model="linear")
+    result.save(tmp_path / "model")
+    (tmp_path / "new.csv").write_text("height,span,age\n190,190,49\n185,155,20\n")
+    files = [str(tmp_path / name) for name in ("model", "new.csv")]
+    assert main(["predict", *files, "--interval", "90%", "--explain"]) == 0
+    out, err = capsys.readouterr()
+    rows = pd.read_csv(io.StringIO(out), keep_default_na=False)
+    assert (rows.upper - rows.prediction)[0] == pytest.approx(1.64, abs=0.3)
+    assert (rows.lower < rows.prediction).all()
+    assert rows.reason_1.tolist() == ["height", "age"]
+    assert rows.effect_1.tolist() == pytest.approx([190 - height.mean(), 40 - 2 * age.mean()], 0.1)
+    assert [warning[:12] for warning in rows.warning] == ["", "far from the"]
+    assert "1 row: far from the training rows" in err and "average training row" in err

@@ -3,16 +3,16 @@
 import html
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from gramian.model.model import Model
 from gramian.report import text
-from gramian.report.files import figure_files, predictions_csv
+from gramian.report.files import predictions_csv, write_figures
 from gramian.report.record import as_record
 from gramian.stats.intervals import Estimate
 from gramian.store import save
-from gramian.store.output import FilePath, check_output, writing
+from gramian.store.file_kinds import MODEL, REPORT, TEST_PREDICTIONS
+from gramian.store.output import FilePath, check_output, write
 from gramian.workflow.results import Result
 
 
@@ -65,24 +65,22 @@ class FitResult:
 
     def save(self, path: FilePath) -> None:
         """Write the model to a file that `gramian.load` and the commands read."""
-        check_output(path, self._inputs, "save:")
+        check_output(path, MODEL, self._inputs, "save:")
         save(self.model, path)
 
     def report(self, path: FilePath) -> None:
         """Write the report, as one HTML file."""
-        check_output(path, self._inputs, "report:")
-        _write(path, self._page.encode(errors="replace"))
+        check_output(path, REPORT, self._inputs, "report:")
+        write(path, REPORT, self._page.encode(errors="replace"))
 
     def save_predictions(self, path: FilePath) -> None:
         """Write each tested row's prediction, by a model that never saw it, as a CSV file."""
-        check_output(path, self._inputs, "save_predictions:")
-        _write(path, predictions_csv(self._result))
+        check_output(path, TEST_PREDICTIONS, self._inputs, "save_predictions:")
+        write(path, TEST_PREDICTIONS, predictions_csv(self._result))
 
     def save_figures(self, folder: FilePath) -> None:
         """Write each figure of the report into a folder, as SVG and as PNG."""
-        Path(folder).mkdir(exist_ok=True)
-        for name, content in figure_files(self._result).items():
-            _write(Path(folder, name), content)
+        write_figures(self._result, folder)
 
     def __repr__(self) -> str:
         careful = (f"Careful: {caution}" for caution in self.cautions)
@@ -100,8 +98,3 @@ class FitResult:
         from gramian.report.page import render
 
         return render(self._result, self._call)
-
-
-def _write(path: FilePath, content: bytes) -> None:
-    with writing(path) as file:
-        file.write(content)

@@ -1,5 +1,6 @@
 """Results to stdout; notices and progress to stderr. Users' text never steers the terminal."""
 
+import errno
 import json
 import re
 import sys
@@ -21,9 +22,21 @@ def _write(text: str, stream: TextIO) -> None:
     print(visible.encode(encoding, "backslashreplace").decode(encoding), file=stream)
 
 
+@contextmanager
+def to_stdout() -> Iterator[None]:
+    """Around a write to stdout, raise BrokenPipeError if its reader has gone, on Windows too."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno == errno.EINVAL:
+            raise BrokenPipeError from error
+        raise
+
+
 def show(text: str) -> None:
     """Print a result."""
-    _write(text, sys.stdout)
+    with to_stdout():
+        _write(text, sys.stdout)
 
 
 def notice(text: str) -> None:
@@ -34,13 +47,15 @@ def notice(text: str) -> None:
 def show_json(result: Any) -> None:
     """Print a result as strict JSON, in which a number that is not finite is null."""
     strict = json.loads(json.dumps(result), parse_constant=lambda _: None)
-    print(json.dumps(strict, indent=2))
+    with to_stdout():
+        print(json.dumps(strict, indent=2))
 
 
 @contextmanager
 def working() -> Iterator[None]:
     """Inside the block, show progress, and print warnings as one-line notices."""
     from gramian.runtime.jit import on_first_compilation
+    from gramian.store.output import on_replace
 
     def announce() -> None:
         notice("Compiling numerical code for this machine, which is kept for later runs.")
@@ -55,7 +70,8 @@ def working() -> Iterator[None]:
     progress = _progress_bar() if sys.stderr.isatty() else plain_lines(notice)
     with on_first_compilation(announce), warnings.catch_warnings(), progress:
         warnings.showwarning = show_warning
-        yield
+        with on_replace(lambda name: notice(f"Replaced the earlier {name}.")):
+            yield
 
 
 @contextmanager

@@ -6,10 +6,19 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from gramian.cli.app import command_line
 from gramian.runtime.errors import InputError
-from gramian.store.output import FilePath, check_output, writing
+from gramian.store import file_kinds
+from gramian.store.output import FilePath, check_output, together, write
 
 if TYPE_CHECKING:
     from gramian.workflow.results import Result
+
+
+_KINDS = {
+    "model": file_kinds.MODEL,
+    "report": file_kinds.REPORT,
+    "predictions": file_kinds.TEST_PREDICTIONS,
+    "figures": file_kinds.FIGURE,
+}
 
 
 class Files(NamedTuple):
@@ -27,28 +36,27 @@ class Files(NamedTuple):
             if path is None:
                 continue
             flag = "--output" if kind == "model" else f"--{kind}"
+            if kind == "figures" and path.is_file():
+                raise InputError(f"{flag} {path} is a file; give a folder.")
             if kind != "figures" or not path.is_dir():
-                check_output(path, inputs, flag)
+                check_output(path, _KINDS[kind], inputs, flag)
             if (other := taken.setdefault(path.resolve(), flag)) != flag:
                 raise InputError(f"{flag} and {other} both name {path}; give each its own file.")
 
     def write(self, result: "Result") -> None:
-        """Write every output. All are made first, so that a failure leaves none of them new."""
-        from gramian.report.files import figure_files, predictions_csv
+        """Write every output. A failure or an interruption leaves all the earlier ones."""
+        from gramian.report.files import predictions_csv, write_figures
         from gramian.store import save
 
-        contents = {}
-        if self.report is not None:
-            from gramian.report.page import render
+        with together():
+            if self.model is not None:
+                save(result.model, self.model)
+            if self.report is not None:
+                from gramian.report.page import render
 
-            contents[self.report] = render(result, command_line.get()).encode(errors="replace")
-        if self.predictions is not None:
-            contents[self.predictions] = predictions_csv(result)
-        if self.figures is not None:
-            contents |= {self.figures / name: image for name, image in figure_files(result).items()}
-            self.figures.mkdir(exist_ok=True)
-        if self.model is not None:
-            save(result.model, self.model)
-        for path, content in contents.items():
-            with writing(path) as file:
-                file.write(content)
+                page = render(result, command_line.get())
+                write(self.report, file_kinds.REPORT, page.encode(errors="replace"))
+            if self.predictions is not None:
+                write(self.predictions, file_kinds.TEST_PREDICTIONS, predictions_csv(result))
+            if self.figures is not None:
+                write_figures(result, self.figures)

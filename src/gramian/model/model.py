@@ -8,10 +8,26 @@ import numpy as np
 
 from gramian.model.heads import Head, Predictions, RegressionHead
 from gramian.model.profile import Profile
-from gramian.model.schema import Schema
+from gramian.model.region import Region
+from gramian.model.schema import Feature, Schema
 from gramian.model.target import Target
 from gramian.preprocessing import Preprocessor
 from gramian.runtime.errors import InputError
+from gramian.tables.labels import listed
+
+
+class Input(NamedTuple):
+    """A column that a model takes.
+
+    `kind` is "number", "category", "date" or "text". `levels` are a category's labels. `low` and
+    `high` are the range of a number in the training rows, less any wild values; otherwise None.
+    """
+
+    name: str
+    kind: str
+    levels: tuple[str, ...] | None = None
+    low: float | None = None
+    high: float | None = None
 
 
 class Preparation(NamedTuple):
@@ -22,12 +38,13 @@ class Preparation(NamedTuple):
     outside: Callable[[Any], Any]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """A fitted estimator with everything needed to apply it to a new table.
 
     `gramian fit` and `gramian.fit` make one. Its methods take a pandas or Polars frame, a dict of
-    columns, a list of dicts, a `Table` or an array. Columns are matched by name.
+    columns, a dict for one row, a list of such dicts, a `Table` or an array. Columns are matched
+    by name.
 
     Attributes
     ----------
@@ -45,7 +62,7 @@ class Model:
         The column that named each row's group, if there was one.
     profile : Profile or None
         How the training rows were distributed. None in a model of format 1.
-    region : object or None
+    region : Region or None
         Where the training rows lie, by which `gramian predict` flags rows far from all of them.
 
     Examples
@@ -65,12 +82,33 @@ class Model:
     head: Head
     group: str | None = None
     profile: Profile | None = None
-    region: Any = None
+    region: Region | None = None
 
     @property
     def classes_(self) -> np.ndarray:
         """The classes in the order of `predict_proba`'s columns. Of two, the second is positive."""
         return self.target.classes
+
+    @property
+    def inputs(self) -> list[Input]:
+        """The columns that it takes, each with its name, its kind, and its levels or its range."""
+        features = self.schema.features or map(Feature, self.schema.names)
+        low, high = (ends.tolist() for ends in self.preprocessor.value_range())
+        return [
+            Input(feature.name, "number", None, low[at], high[at])
+            if feature.kind == "number"
+            else Input(feature.name, feature.kind, feature.levels)
+            for at, feature in enumerate(features)
+        ]
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The names of the columns that it takes."""
+        return np.array(self.schema.names, object)
+
+    def __repr__(self) -> str:
+        columns = listed(self.schema.names)
+        return f"<Model that predicts {self.target.name!r} from {columns}; see .inputs>"
 
     def predict(self, data: Any) -> np.ndarray:
         """Predict each row's label, or its value in the target's units.

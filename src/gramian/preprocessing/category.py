@@ -75,6 +75,9 @@ class Indicators(Transformer):
     def origins(self) -> np.ndarray:
         return self.indicated().column
 
+    def average(self) -> np.ndarray:
+        return self.indicated().share
+
     def suffixes(self, levels: Levels) -> list[str]:
         indicated = self.indicated()
         pairs = zip(indicated.column, indicated.level, strict=True)

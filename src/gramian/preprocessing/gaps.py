@@ -42,8 +42,14 @@ class Gaps(Transformer):
         return np.isnan(cells_of(X, self.origins())).astype(np.float64)
 
     def origins(self) -> np.ndarray:
-        needed = np.clip(_SHARE * self.n_rows_, _FEWEST_ROWS, _ENOUGH_ROWS)
-        return self.columns[np.minimum(self.n_missing_, self.n_rows_ - self.n_missing_) >= needed]
+        return self.columns[self._are_marked()]
+
+    def average(self) -> np.ndarray:
+        return self.n_missing_[self._are_marked()] / self.n_rows_
 
     def suffixes(self, levels: Levels) -> list[str]:
         return [" (missing)"] * len(self.origins())
+
+    def _are_marked(self) -> np.ndarray:
+        needed = np.clip(_SHARE * self.n_rows_, _FEWEST_ROWS, _ENOUGH_ROWS)
+        return np.minimum(self.n_missing_, self.n_rows_ - self.n_missing_) >= needed

@@ -145,6 +145,9 @@ class Numbers(Ranged):
             values /= self.scale
         return values
 
+    def average(self) -> np.ndarray:
+        return np.zeros_like(self.mean_) if self.standardize else self.mean_
+
     def outside(self, X: Any) -> np.ndarray:
         lower, upper = self.bounds(FAR)
         values = cells_of(X, self.columns)

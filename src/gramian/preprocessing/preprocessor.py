@@ -81,6 +81,10 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         """Return the outputs, as float64. Sparse rows stay sparse."""
         return self._joined([transformer.transform(X) for transformer in self.transformers])
 
+    def average_row(self) -> np.ndarray:
+        """Return the outputs of an average training row."""
+        return np.concatenate([each.average() for each in self.transformers])[self.order()]
+
     def output_names(self, names: Sequence[str], levels: Levels) -> list[str]:
         """Name the outputs, as "Age" or "Sex=male", from the inputs' names and levels."""
         suffixes = [suffix for each in self.transformers for suffix in each.suffixes(levels)]

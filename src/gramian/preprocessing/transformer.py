@@ -60,6 +60,10 @@ class Transformer(Learner):
         """Return what each output's name adds to the name of its input column."""
         return [""] * len(self.origins())
 
+    def average(self) -> np.ndarray:
+        """Return each output's mean over the training rows, or the centre that it varies about."""
+        return np.zeros(len(self.origins()))
+
     def fit_transform(self, X: Any, targets: Any, splits: Sequence[Split]) -> Any:
         """Fit, and return the outputs. Those that use the targets are out of fold on `splits`."""
         return self.fit(X, targets).transform(X)

@@ -82,7 +82,9 @@ def figures(result: Result) -> Iterator[tuple[Plan, Figure]]:
 def image(figure: Figure, kind: str) -> bytes:
     """Return the figure as an "svg" or a "png" file, with no date in it."""
     file = io.BytesIO()
-    metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"]) if kind == "svg" else None
+    metadata: dict[str, str | None] = {"Software": "Gramian"}  # by which a later run knows it
+    if kind == "svg":
+        metadata = {"Creator": "Gramian", "Date": None, "Format": None, "Type": None}
     with _styled():
         figure.savefig(file, format=kind, dpi=_DOTS_PER_INCH[kind], metadata=metadata)
     return file.getvalue()

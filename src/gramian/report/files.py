@@ -1,12 +1,13 @@
 """Parts of a report as files of their own, for a paper or for further analysis."""
 
-import csv
-import io
+from pathlib import Path
 
 import numpy as np
 
 from gramian.runtime.errors import InputError
-from gramian.workflow.predict import spreadsheet_text
+from gramian.store.file_kinds import FIGURE
+from gramian.store.output import FilePath, together, write
+from gramian.store.spreadsheet import csv_header, csv_rows
 from gramian.workflow.results import Result
 
 
@@ -23,25 +24,21 @@ def predictions_csv(result: Result) -> bytes:
         "prediction": test.predicted,
     }
     if labels:
-        safe = np.array([spreadsheet_text(label) for label in labels], object)
-        columns |= {"actual": safe[test.actual], "prediction": safe[test.predicted]}
+        texts = np.array(labels, object)
+        columns |= {"actual": texts[test.actual], "prediction": texts[test.predicted]}
         names = [f"probability_{label}" for label in labels]
         columns |= dict(zip(names, test.predictions.outputs.T, strict=True))
     order = np.lexsort((columns["row"], columns["repeat"]))
-    text = io.StringIO()
-    # Quotes keep a label whole in a spreadsheet that splits on another character.
-    writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(columns)
-    writer.writerows(zip(*(column[order].tolist() for column in columns.values()), strict=True))
-    return text.getvalue().encode(errors="replace")
+    lines = csv_header(list(columns)) + csv_rows([column[order] for column in columns.values()])
+    return lines.encode()
 
 
-def figure_files(result: Result) -> dict[str, bytes]:
-    """Return each figure as SVG and as PNG, by file name."""
+def write_figures(result: Result, folder: FilePath) -> None:
+    """Write each figure into a folder, as SVG and as PNG."""
     from gramian.report.figures import figures, image
 
-    return {
-        f"{plan.key}.{kind}": image(figure, kind)
-        for plan, figure in figures(result)
-        for kind in ("svg", "png")
-    }
+    Path(folder).mkdir(exist_ok=True)
+    with together():
+        for plan, figure in figures(result):
+            for kind in ("svg", "png"):
+                write(Path(folder, f"{plan.key}.{kind}"), FIGURE, image(figure, kind))

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gramian.runtime.errors import InputError
+from gramian.store.file_kinds import MODEL
 from gramian.store.output import FilePath, writing
 from gramian.store.records import VERSION, restore
 from gramian.store.values import Encoder, decode
@@ -52,12 +53,13 @@ def save(model: Any, path: FilePath) -> None:
         A model from `gramian fit`, a fitted Gramian estimator or search, or a `Pipeline` of a
         scikit-learn scaler and one of those.
     path : str or path
-        Replaced only once the new file is whole.
+        An earlier model there is replaced, once the new file is whole.
 
     Raises
     ------
     ValueError
-        If the model is not fitted, or holds a callable or a class that the format does not list.
+        If the model is not fitted, or holds a callable or a class that the format does not list;
+        or if `path` holds a file that is not a model.
     """
     from sklearn.utils.validation import check_is_fitted
 
@@ -72,7 +74,7 @@ def write_archive(value: Any, path: FilePath) -> None:
     encoder = Encoder()
     content = encoder.encode(value, type(value).__name__)
     checksums = {}
-    with writing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with writing(path, MODEL) as file, zipfile.ZipFile(file, "w") as archive:
         for name, data in _members(content, encoder.arrays):
             archive.writestr(_entry(name), data)
             checksums[name] = hashlib.sha256(data).hexdigest()

@@ -1,28 +1,55 @@
-"""Writing files so that nothing is lost: never over an input, and whole or not at all."""
+"""Writing files so that nothing is lost.
+
+A file is written whole or not at all, and replaces only an earlier one of its own kind.
+"""
 
 import os
 import secrets
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from gramian.runtime.errors import InputError
+from gramian.store.file_kinds import FileKind
+from gramian.store.signals import before_termination, uninterrupted
 
 FilePath = str | os.PathLike[str]
 
+_START_BYTES = 2**20  # enough for the header of a wide table
 
-def check_output(path: FilePath, inputs: Iterable[FilePath] = (), option: str = "--output") -> None:
-    """Raise InputError if `path` is one of `inputs` ("-" is standard input) or is not writable."""
+
+class _Draft(NamedTuple):
+    """A file that is written under a `temporary` name. `target` is `name` with links followed."""
+
+    name: str
+    target: Path
+    temporary: Path
+
+
+_drafts: ContextVar[list[_Draft] | None] = ContextVar("gramian_drafts", default=None)
+_on_replace: ContextVar[Callable[[str], None] | None] = ContextVar("gramian_replace", default=None)
+
+
+def check_output(
+    path: FilePath, kind: FileKind, inputs: Iterable[FilePath] = (), option: str = "--output"
+) -> None:
+    """Raise InputError now, before any work, if `writing(path, kind)` must not or cannot succeed.
+
+    `path` must be none of `inputs`, in which "-" is standard input. `option` starts the message.
+    """
     name, target = os.fspath(path), Path(os.path.realpath(path))
     if any(_is_same(target, other) for other in inputs):
         raise InputError(f"{option} {name} would overwrite a file that this command uses.")
     if target.is_dir() or name.endswith(("/", os.sep)):
         raise InputError(f"{option} {name} is a folder; give a file name.")
+    if _is_device(path):
+        return
     try:
-        if not _is_device(path):
+        with uninterrupted():
             temporary = _temporary(target)
             temporary.touch(exist_ok=False)
             temporary.unlink()
@@ -31,31 +58,112 @@ def check_output(path: FilePath, inputs: Iterable[FilePath] = (), option: str = 
         raise InputError(f"{option} {name} cannot be written: {cause}.") from None
     if target.exists() and not os.access(target, os.W_OK):
         raise InputError(f"{option} {name} cannot be written: it is read-only.")
+    _refuse_another_kind(f"{option} {name}", target, kind)
 
 
 @contextmanager
-def writing(path: FilePath) -> Iterator[BinaryIO]:
-    """Open a binary file that replaces `path` only if the block succeeds."""
+def writing(path: FilePath, kind: FileKind) -> Iterator[BinaryIO]:
+    """Open a binary file that takes the place of `path` only if the block succeeds.
+
+    Raises InputError if `path` holds anything but a file of this `kind`, or an empty one.
+    """
     if _is_device(path):
         with open(path, "wb") as device:
             yield device
         return
     target = Path(os.path.realpath(path))
-    temporary = _temporary(target)
+    draft = _Draft(os.fspath(path), target, _temporary(target))
+    _refuse_another_kind(draft.name, target, kind)
+    with together() as drafts, _named_as(draft):
+        drafts.append(draft)
+        try:
+            with draft.temporary.open("xb") as file:
+                if target.exists():
+                    shutil.copymode(target, draft.temporary)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+        except BaseException:  # an enclosing `together` may yet succeed
+            draft.temporary.unlink(missing_ok=True)
+            drafts.remove(draft)
+            raise
+
+
+def write(path: FilePath, kind: FileKind, content: bytes) -> None:
+    """Write a whole file, by the rules of `writing`."""
+    with writing(path, kind) as file:
+        file.write(content)
+
+
+@contextmanager
+def together() -> Iterator[list[_Draft]]:
+    """Hold back the files written in the block, and put them all in place once it has succeeded."""
+    if (outer := _drafts.get()) is not None:
+        yield outer
+        return
+    drafts: list[_Draft] = []
+
+    def discard() -> None:
+        for draft in drafts:
+            draft.temporary.unlink(missing_ok=True)
+
+    token = _drafts.set(drafts)
+    with before_termination(discard):
+        try:
+            yield drafts
+            replaced = [draft.name for draft in drafts if _has_content(draft.target)]
+            _put_in_place(drafts)
+        finally:
+            _drafts.reset(token)
+            discard()
+    if announce := _on_replace.get():
+        for name in replaced:
+            announce(name)
+
+
+@contextmanager
+def on_replace(announce: Callable[[str], None]) -> Iterator[None]:
+    """Inside the block, pass `announce` the name of each file that a new one has replaced."""
+    token = _on_replace.set(announce)
     try:
-        with temporary.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, temporary)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(target)
-    except OSError as error:
-        if error.filename == str(temporary):
-            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-        raise
+        yield
     finally:
-        temporary.unlink(missing_ok=True)
+        _on_replace.reset(token)
+
+
+def _put_in_place(drafts: list[_Draft]) -> None:
+    with uninterrupted():
+        # Should even this be cut short, no new file stands beside an old one.
+        for draft in drafts[1:]:
+            draft.target.unlink(missing_ok=True)
+        for draft in drafts:
+            with _named_as(draft):
+                draft.temporary.replace(draft.target)
+
+
+@contextmanager
+def _named_as(draft: _Draft) -> Iterator[None]:
+    """Let an error name the file that the user asked for, and not the temporary one."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename == str(draft.temporary):
+            raise OSError(error.errno, error.strerror, draft.name) from None
+        raise
+
+
+def _refuse_another_kind(name: str, target: Path, kind: FileKind) -> None:
+    if _has_content(target):
+        with target.open("rb") as file:
+            if not kind.start.match(file.read(_START_BYTES)):
+                raise InputError(
+                    f"{name} exists and is not {kind.name}, so it is left alone. Choose another "
+                    "name, or delete it first."
+                )
+
+
+def _has_content(target: Path) -> bool:
+    return target.is_file() and target.stat().st_size > 0
 
 
 def _temporary(target: Path) -> Path:

@@ -5,7 +5,8 @@ from pathlib import Path
 from sklearn.datasets import load_breast_cancer
 
 from gramian.runtime.errors import InputError
-from gramian.store.output import writing
+from gramian.store.file_kinds import file_kind
+from gramian.store.output import write
 
 CREDIT = "Breast Cancer Wisconsin (Diagnostic), by Wolberg, Street and Mangasarian."
 
@@ -19,5 +20,5 @@ def write_tumours(path: Path) -> None:
     if path.exists() and path.read_bytes() != content:
         raise InputError(f"{path} exists and is not the demo's data. Name another --folder.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with writing(path) as file:
-        file.write(content)
+    if not path.exists():
+        write(path, file_kind("the demo's data", rb"mean radius,"), content)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from gramian.model.profile import Profile
+from gramian.model.region import Region
 from gramian.runtime.options import option
 from gramian.tables import ReadOptions, Table, read_table
 from gramian.workflow import cautions, explain
@@ -74,7 +75,10 @@ def fit_table(
     group = None if settings.group is None else table.find(settings.group, option("group")).name
     scores = {} if result.test is None else result.test.scores
     profile = Profile.of(rows.schema, rows.X, {name: score.value for name, score in scores.items()})
-    result = replace(result, model=replace(result.model, group=group, profile=profile))
+    region = Region.of(rows.schema, rows.X)
+    result = replace(
+        result, model=replace(result.model, group=group, profile=profile, region=region)
+    )
     if group is not None and result.split is not None and result.split.method == "sites":
         by.append(audit.table.find(group))
     result = replace(result, subgroups=by_subgroup(result, by, rows.numbers))

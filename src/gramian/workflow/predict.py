@@ -1,9 +1,5 @@
 """Applying a model to a file, a chunk at a time."""
 
-import csv
-import io
-import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,34 +9,27 @@ import numpy as np
 from gramian.model.model import Model
 from gramian.runtime import progress
 from gramian.runtime.errors import InputError
+from gramian.runtime.options import option
+from gramian.store.spreadsheet import csv_header, csv_rows
 from gramian.tables.columns import unique_names
 from gramian.tables.labels import listed, match_names, name_key
 from gramian.tables.options import ReadOptions
 from gramian.tables.reader import FilePath
 from gramian.tables.table import Column, Table
+from gramian.workflow.flags import Flags
+from gramian.workflow.reasons import find_reasons
 
-UNSEEN = "unseen category"
-FAR = "far outside the training data"
 # Prepared rows are wider than the file's, by one column for each category.
 BATCH_CELLS = 2**22
-
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]\s*\S")
-_NUMBER = re.compile(r"\s*[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?\s*")
 
 
 @dataclass
 class Predicted:
-    """What `predict_file` met. `flagged` counts rows by the kind of warning and the column."""
+    """What `predict_file` met."""
 
     rows: int = 0
     notes: list[str] = field(default_factory=list)
-    flagged: Counter[tuple[str, str]] = field(default_factory=Counter)
-    filled: Counter[str] = field(default_factory=Counter)
-
-
-def spreadsheet_text(text: str) -> str:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+    flags: Flags = field(default_factory=Flags)
 
 
 def predict_file(
@@ -49,25 +38,35 @@ def predict_file(
     write: Callable[[str], Any],
     options: ReadOptions,
     keep: Sequence[str] = (),
+    *,
+    interval: float | None = None,
+    explain: bool = False,
 ) -> Predicted:
-    """Pass CSV text to `write`: for each row its IDs, prediction, probabilities and warning."""
+    """Pass CSV text to `write`: for each row its IDs, prediction, probabilities and warning.
+
+    `interval` adds the ends of prediction intervals of that level, and `explain` the main reasons.
+    """
     schema, result = model.schema, Predicted()
-    step = (
-        max(1, BATCH_CELLS // len(model.preprocessor.origin_)) if schema.features else BATCH_CELLS
-    )
+    width = len(model.preprocessor.origin_) if schema.features else 1
+    step = max(1, BATCH_CELLS // max(1, width))
     for chunk in schema.read_chunks(path, options, keep):
         result.notes += chunk.notes
         kept = _kept_columns(model, chunk, keep)
         X = schema.encode(chunk)
         if not result.rows:
             _refuse_a_leading_id(model, chunk, X)
-            write(_csv([[spreadsheet_text(name)] for name in _header(model, kept)]))
-        warnings = _warnings(model, chunk, X, result)
-        ids = list(map(_safe_texts, kept))
+        warnings = result.flags.add(model, chunk, X)
+        ids = [labels.lookup(list(labels.levels), "") for labels in map(Column.as_labels, kept)]
         for start in range(0, chunk.n_rows, step):
             rows = slice(start, start + step)
-            answers = _answers(model, X[rows])
-            write(_csv([*(cells[rows].tolist() for cells in ids), *answers, warnings[rows]]))
+            with progress.listening(None):
+                ours = _answers(model, X[rows], interval)
+            if explain:
+                ours |= _reasons(model, X[rows])
+            ours["warning"] = warnings[rows]
+            if not result.rows and not start:
+                write(csv_header(_header(kept, list(ours))))
+            write(csv_rows([*(cells[rows] for cells in ids), *ours.values()]))
         result.rows += chunk.n_rows
     return result
 
@@ -93,7 +92,7 @@ def _kept_columns(model: Model, table: Table, keep: Sequence[str]) -> list[Colum
     """The columns that were read though they are no features, and those asked for."""
     asked = match_names(table.names, keep)
     if absent := [name for name in keep if name not in asked]:
-        raise InputError(f"--keep: {table.source} has no column {listed(absent)}.")
+        raise InputError(f"{option('keep')}: {table.source} has no column {listed(absent)}.")
     features = {name_key(feature.name) for feature in model.schema.features}
     return [
         column
@@ -102,48 +101,27 @@ def _kept_columns(model: Model, table: Table, keep: Sequence[str]) -> list[Colum
     ]
 
 
-def _header(model: Model, kept: Sequence[Column]) -> list[str]:
-    ours = ["prediction", *(f"probability_{label}" for label in model.target.labels), "warning"]
+def _header(kept: Sequence[Column], ours: list[str]) -> list[str]:
     theirs = unique_names([*ours, *(column.name for column in kept)], [])[len(ours) :]
     return [*theirs, *ours]
 
 
-def _safe_texts(column: Column) -> np.ndarray:
-    labels = column.as_labels()
-    return labels.lookup(list(map(spreadsheet_text, labels.levels)), "")
+def _answers(model: Model, X: Any, interval: float | None) -> dict[str, np.ndarray]:
+    _, outputs, predicted = model.predictions(X)
+    columns = {"prediction": predicted}
+    if labels := model.target.labels:
+        columns["prediction"] = np.array(labels, object)[predicted]  # as the file wrote them
+        columns |= zip((f"probability_{label}" for label in labels), outputs.T, strict=True)
+    if interval is not None:
+        columns["lower"], columns["upper"] = model.interval(X, interval)
+    return columns
 
 
-def _answers(model: Model, X: Any) -> list[list[Any]]:
-    with progress.listening(None):
-        predictions, probabilities = model.answer(X)
-    if probabilities is None:
-        return [predictions.tolist()]
-    safe = {label: spreadsheet_text(str(label)) for label in model.classes_.tolist()}
-    return [[safe[label] for label in predictions.tolist()], *probabilities.T.tolist()]
-
-
-def _warnings(model: Model, table: Table, X: Any, result: Predicted) -> list[str]:
-    """Return each row's warning, and count them and the missing values in `result`."""
-    schema = model.schema
-    marks = {FAR: model.preprocessor.outside(X)}
-    if schema.features:
-        missing = np.isnan([column.values for column in schema.columns(table)]).T
-        marks[UNSEEN] = np.isnan(X) & ~missing
-        counts = zip(schema.names, missing.sum(axis=0).tolist(), strict=True)
-        result.filled += Counter(dict(counts))
-    warnings = [""] * table.n_rows
-    for kind, marked in marks.items():
-        columns_of: dict[int, list[str]] = {}
-        rows, columns = marked.nonzero()
-        for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
-            columns_of.setdefault(row, []).append(schema.names[column])
-            result.flagged[kind, schema.names[column]] += 1
-        for row, names in columns_of.items():
-            warnings[row] += "; " * bool(warnings[row]) + f"{kind} in {listed(names, 3)}"
-    return warnings
-
-
-def _csv(columns: Sequence[Sequence[Any]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(zip(*columns, strict=True))
-    return text.getvalue()
+def _reasons(model: Model, X: Any) -> dict[str, np.ndarray]:
+    reasons = find_reasons(model, X)
+    names = np.array([*model.schema.names, ""], object)
+    columns = {}
+    for rank in range(reasons.columns.shape[1]):
+        columns[f"reason_{rank + 1}"] = names[reasons.columns[:, rank]]
+        columns[f"effect_{rank + 1}"] = reasons.effects[:, rank]
+    return columns

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gramian.store.classes.preprocessing import from_preparation
+from gramian.store.classes.preprocessing import from_preparation, require_columns_of
 from gramian.store.classes.stored import (
     Migrations,
     Record,
@@ -68,9 +68,24 @@ def _check_profile(profile: Any) -> None:
     require(profile, all(isinstance(s, float) for s in profile.scores.values()), "a score is text")
 
 
+def _check_region(region: Any) -> None:
+    from gramian.preprocessing import Numbers
+
+    require_type(region, "numbers", Numbers)
+    width = len(region.numbers.mean_)
+    require(
+        region, width and len(require_array(region, "centres", float, None, width)), "it is empty"
+    )
+    n_axes = len(require_array(region, "axes", float, None, width))
+    deviations = require_array(region, "deviations", float, n_axes + 1)
+    require(region, (deviations > 0).all(), "a deviation is 0")
+    _require_numbers(region, "radius", above=0)
+
+
 def _check_model(model: Any) -> None:
     from gramian.model.heads import plain_head
     from gramian.model.profile import Profile
+    from gramian.model.region import Region
     from gramian.model.schema import Schema
     from gramian.model.target import Target
     from gramian.preprocessing import Preprocessor
@@ -81,9 +96,13 @@ def _check_model(model: Any) -> None:
     require_type(model, "head", type(plain_head(model.target)))
     require_type(model, "group", str | None)
     require_type(model, "profile", Profile | None)
+    require_type(model, "region", Region | None)
     schema, estimator, n_classes = model.schema, model.estimator, len(model.target.labels)
     width = len(model.preprocessor.origin_)
     require(model, model.preprocessor.n_features_in_ == len(schema.names), "columns are lacking")
+    require_columns_of(schema, model.preprocessor.transformers)
+    if model.region is not None:
+        require_columns_of(schema, [model.region.numbers])
     require(model, estimator.n_features_in_ == width, "the estimator takes other columns")
     require(
         model, hasattr(estimator, "classes_") == bool(n_classes), "the estimator's task differs"
@@ -119,6 +138,9 @@ CLASSES = {
         "gramian.stats.conformal",
         "knots sizes centre spread coefficients ratios",
         check=_check_errors,
+    ),
+    "Region": Stored(
+        "gramian.model.region", "numbers centres axes deviations radius", check=_check_region
     ),
     "Profile": Stored(
         "gramian.model.profile", "missing mean spread shares scores", check=_check_profile

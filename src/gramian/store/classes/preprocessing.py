@@ -14,6 +14,17 @@ from gramian.store.classes.stored import (
     require_type,
 )
 
+# The types of column that each transformer takes.
+_KINDS = {
+    "Numbers": "number date",
+    "SparseNumbers": "sparse",
+    "Gaps": "number category date text",
+    "Indicators": "category",
+    "TargetMeans": "category",
+    "Cycles": "date",
+    "Words": "text",
+}
+
 
 def _check_ranged(numbers: Any) -> int:
     width = len(require_array(numbers, "columns", int, None))
@@ -107,9 +118,29 @@ def _check_preprocessor(preprocessor: Any) -> None:
     require(preprocessor, preprocessor.transformers, "it has no transformers")
     for each in preprocessor.transformers:
         require(preprocessor, isinstance(each, Transformer) and each.is_fitted, "one is unfitted")
-        columns = each.columns if hasattr(each, "columns") else each.column
+        columns = _columns(each)
         within = np.all((columns >= 0) & (columns < preprocessor.n_features_in_))
         require(preprocessor, within, "a transformer takes a column that is not there")
+
+
+def require_columns_of(schema: Any, transformers: list[Any]) -> None:
+    """Require each transformer to take columns that `schema` has, and of the type that it needs."""
+    kinds = [feature.kind for feature in schema.features] or ["sparse"] * len(schema.names)
+    for each in transformers:
+        columns = np.ravel(_columns(each)).tolist()
+        require(each, all(0 <= at < len(kinds) for at in columns), "a column is not there")
+        suited = {kinds[at] for at in columns} <= set(_KINDS[type(each).__name__].split())
+        require(each, suited, "a column is of another type")
+        if hasattr(each, "n_levels"):
+            counts = [len(schema.features[at].levels) for at in columns]
+            require(each, counts == np.ravel(each.n_levels).tolist(), "a column has other levels")
+    if schema.sparse_width:
+        whole = len(transformers) == 1 and len(transformers[0].columns) == len(kinds)
+        require(schema, whole, "sparse columns have no transformer")
+
+
+def _columns(transformer: Any) -> Any:
+    return transformer.columns if hasattr(transformer, "columns") else transformer.column
 
 
 def _stored(parameters: str, fitted: str, check: Any) -> Stored:
