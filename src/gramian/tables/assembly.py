@@ -1,6 +1,7 @@
 """From the batches of a raw table to typed tables: one, or a chunk at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +21,8 @@ from gramian.tables.typing.spelling import is_missing_number
 
 # A chunk ends with the batch that takes it past this many cells.
 CHUNK_CELLS = 2**19
+# Columns of this many rows are worth handing to another thread.
+_THREADED_ROWS = 200_000
 
 
 def typed_tables(
@@ -114,7 +117,7 @@ class _Assembler:
     def table(self, chunk: _Chunk) -> Table:
         raw = self._raw
         rows = np.concatenate(chunk.row_numbers)
-        columns = [column.cells() for column in chunk.columns]
+        columns = _for_each(GrowingCells.cells, chunk.columns, len(rows))
         first = self._plan is None
         plan = self._plan_for(columns)
         if self._decimal is None:
@@ -122,15 +125,17 @@ class _Assembler:
             self._decimal = find_decimal_mark(words, raw.separator, final=True)
         notes = raw.notes[self._notes_given :]
         self._notes_given = len(raw.notes)
-        context = Context(
-            self._options,
-            self._decimal,
-            raw.row_word,
-            rows,
-            notes if first else [],
-            for_model=self._expected is not None,
+        for_model = self._expected is not None
+        contexts = {
+            at: Context(self._options, self._decimal, raw.row_word, rows, [], for_model)
+            for at in plan
+        }
+        done = _for_each(
+            lambda at: type_column(plan[at], columns[at], contexts[at]), plan, len(rows)
         )
-        typed = {at: type_column(spec, columns[at], context) for at, spec in plan.items()}
+        typed = dict(zip(plan, done, strict=True))
+        if first:
+            notes += [note for context in contexts.values() for note in context.notes]
         if first and self._expected is None:
             self._settle(plan, typed, notes)
         described = raw.format + ", decimal commas" * (self._decimal == ",")
@@ -163,6 +168,13 @@ class _Assembler:
         if late and not self._expected:
             raise InputError(f"column {late[0] + 1} starts far down and has no name. Give it one.")
         return self._plan
+
+
+def _for_each(task: Callable[[Any], Any], columns: Iterable[Any], n_rows: int) -> list[Any]:
+    if n_rows < _THREADED_ROWS:
+        return list(map(task, columns))
+    with ThreadPoolExecutor(2) as threads:
+        return list(threads.map(task, columns))
 
 
 def _number_words(plan: dict[int, ColumnSpec], words: Sequence[Sequence[str]]) -> list[Any]:

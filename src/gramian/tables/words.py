@@ -26,9 +26,14 @@ class ManyWords(Sequence[str]):
 
 
 def among(words: Sequence[str], wanted: Collection[str]) -> np.ndarray:
-    """Mark the words that, without their padding, are among `wanted`."""
+    """Mark the words that, without their padding, are among the short ASCII words `wanted`."""
     if isinstance(words, ManyWords):
-        return words.series.str.strip_chars().is_in(list(wanted)).to_numpy()
+        series = words.series
+        if any(word != word.strip() for word in spread_sample(words)):
+            series = series.str.strip_chars()
+        marked = (series.str.len_bytes() <= max(map(len, wanted))).to_numpy(writable=True)
+        marked[marked] = series.filter(marked).is_in(list(wanted))
+        return marked
     return np.fromiter(map(wanted.__contains__, map(str.strip, words)), bool, len(words))
 
 

@@ -1,5 +1,6 @@
 """Splitting large pieces of regular text with Polars, on all cores."""
 
+import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,13 +11,12 @@ import polars as pl
 from gramian.tables.cells import CellBatch, Cells
 from gramian.tables.formats.frames import polars_cells
 from gramian.tables.formats.records import TOTAL
-from gramian.tables.formats.streams import count_bytes
+from gramian.tables.formats.streams import CACHED_BYTES, count_bytes
 from gramian.tables.typing.spelling import MISSING
 from gramian.tables.words import as_series
 
 # So much of a piece shows whether its cells are padded.
 _GLANCE_BYTES = 2**12
-_CACHED_BYTES = 2**18
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,8 @@ class BulkSplitter:
             return None
         if self.separator == " ":
             piece = _single_spaced(piece)
+        elif not has_quotes and f" {self.separator}".encode() in piece[:_GLANCE_BYTES]:
+            piece = _padding_in_front(piece, self.separator)
         frame = self._frame(piece)
         if frame is None:
             return None
@@ -79,7 +81,7 @@ class BulkSplitter:
                 has_header=False,
                 schema=schema,
                 separator=self.separator,
-                quote_char=self.quote,
+                quote_char=self.quote if self.quote.encode() in piece else None,
                 decimal_comma=self.decimal == ",",
                 null_values={
                     name: self.marker for name, kind in schema.items() if kind != pl.String
@@ -125,6 +127,23 @@ class BulkSplitter:
             or (nulls[-1] and outside_words(self.separator) != frame.height * (frame.width - 1))
             or (self.decimal == "," and b"." in piece and outside_words("."))
         )
+
+
+def _padding_in_front(piece: bytes, separator: str) -> bytes:
+    """Move a space before a separator behind it: Polars skips spaces only before a number."""
+    content = io.BytesIO(piece)  # which gives the result back without another copy
+    with content.getbuffer() as view:
+        _swap(np.frombuffer(view, np.uint8), ord(" "), ord(separator))
+    return content.getvalue()
+
+
+def _swap(codes: np.ndarray, first: int, second: int) -> None:
+    for start in range(0, len(codes), CACHED_BYTES):
+        part = codes[start : start + CACHED_BYTES + 1]
+        flips = ((part[:-1] == first) & (part[1:] == second)).view(np.uint8)
+        flips *= first ^ second
+        part[:-1] ^= flips
+        part[1:] ^= flips
 
 
 def _filled_lines(piece: bytes) -> np.ndarray:

@@ -22,7 +22,7 @@ from gramian.tables import limits
 # The first piece decides the layout; the others are sized for Polars to split on all cores.
 FIRST_BYTES = 2**15
 PIECE_BYTES = 2**23
-_CACHED_BYTES = 2**18  # NumPy scans this much without leaving the cache
+CACHED_BYTES = 2**18  # NumPy scans this much without leaving the cache
 
 _PACKERS: dict[str, tuple[bytes, Any]] = {
     "gzip": (rb"\x1f\x8b", gzip.open),
@@ -65,13 +65,27 @@ class ByteStream:
         return data
 
     def pieces(self) -> Iterator[bytes]:
-        """Yield the start, then large pieces, each of which ends with a whole character."""
+        """Yield the start, a large piece that ends with a whole character, and then the rest."""
         yield self.start
-        while piece := self._read(PIECE_BYTES):
-            end = piece[-1:]
-            while end[-1] >= 0x80 and len(end) < FIRST_BYTES and (more := self._read(2)):
-                end += more
-            yield piece + end[1:]
+        piece = self._read(PIECE_BYTES)
+        end = piece[-1:]
+        while not end[-1:].isascii() and len(end) < FIRST_BYTES and (more := self._read(2)):
+            end += more
+        piece += end[1:]
+        while piece:
+            yield piece
+            piece = self._read(self._up_to_line_end(PIECE_BYTES))
+
+    def _up_to_line_end(self, count: int) -> int:
+        """Lengthen `count` to end with a line, if the file can be looked into. It saves a copy."""
+        file = self._tally.file
+        if self.packing or not isinstance(file, io.BufferedReader) or not file.seekable():
+            return count
+        position = file.tell()
+        file.seek(position + count)
+        count += len(file.readline(FIRST_BYTES))
+        file.seek(position)
+        return count
 
     def whole(self) -> bytes:
         self._in_memory = True
@@ -84,12 +98,12 @@ class _Tally:
     def __init__(self, file: IO[bytes]) -> None:
         self.magic = file.read(8)
         self.count = 0
-        self._file = file
+        self.file = file
         self._ahead = io.BytesIO(self.magic)
 
     def read(self, count: int) -> bytes:
         data = self._ahead.read(count)
-        data += self._file.read(count - len(data))
+        data += self.file.read(count - len(data))
         self.count += len(data)
         return data
 
@@ -148,7 +162,8 @@ def line_pieces(pieces: Iterator[bytes]) -> Iterator[bytes]:
             piece = piece.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         end = _last_record_end(piece, rest)
         if end:
-            yield b"".join([rest, memoryview(piece)[:end]])
+            is_whole = not rest and end == len(piece)
+            yield piece if is_whole else b"".join([rest, memoryview(piece)[:end]])
             rest = b""
         rest += piece[end:]
         if len(rest) > limits.MAX_LINE_BYTES:
@@ -160,13 +175,13 @@ def line_pieces(pieces: Iterator[bytes]) -> Iterator[bytes]:
 def count_bytes(data: bytes | memoryview, character: str) -> int:
     """Like `bytes.count`, several times faster."""
     codes = np.frombuffer(data, np.uint8)
-    parts = (codes[at : at + _CACHED_BYTES] for at in range(0, len(codes), _CACHED_BYTES))
+    parts = (codes[at : at + CACHED_BYTES] for at in range(0, len(codes), CACHED_BYTES))
     return sum(int(np.count_nonzero(part == ord(character))) for part in parts)
 
 
 def _has_lone_return(piece: bytes) -> bool:
     codes = np.frombuffer(piece, np.uint8)
-    parts = (codes[at : at + _CACHED_BYTES + 1] for at in range(0, len(codes), _CACHED_BYTES))
+    parts = (codes[at : at + CACHED_BYTES + 1] for at in range(0, len(codes), CACHED_BYTES))
     return any(((part[:-1] == ord("\r")) > (part[1:] == ord("\n"))).any() for part in parts)
 
 

@@ -1,4 +1,4 @@
-"""What the columns of one table share while they are typed."""
+"""What typing a column needs to know of its table."""
 
 from dataclasses import dataclass
 
