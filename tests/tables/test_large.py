@@ -162,8 +162,7 @@ def test_many_distinct_words_are_the_same_through_the_fast_splitter(saved, monke
 def test_later_chunks_are_read_as_the_first(saved, small_pieces):
     rows = [f"{-999 if i % 9 == 0 else i % 7 + 1},0{i % 4}10,{i % 50}%" for i in range(901)]
     small_pieces()
-    *_, last = read_chunks(saved("\n".join(["x,zip,share", *rows])))
-    assert np.nanmin(last.find("x").values) > 0
-    assert last.find("x").notation.missing == (-999,)
-    assert last.find("zip").levels == ("0010", "0110", "0210", "0310")
-    assert last.find("share").values[-2] == 49
+    _, *later = read_chunks(saved("\n".join(["x,zip,share", *rows])))
+    assert set(np.concatenate([chunk.find("x").texts() for chunk in later])) == {"", *"1234567"}
+    assert later[0].find("zip").levels == ("0010", "0110", "0210", "0310")
+    assert max(chunk.find("share").values.max() for chunk in later) == 49
