@@ -1,7 +1,7 @@
 """Tables that are already in memory: pandas and Polars frames, and arrays."""
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,9 @@ _DTYPES = {"b": "bool", "i": "int", "u": "int", "f": "float", "U": "str"}
 
 
 def open_frame(data: Any) -> RawTable:
-    """Open a data frame, a dict of columns or a 2-D array, importing no library for it."""
+    """Open a data frame, a dict of columns, rows as dicts or a 2-D array, importing no library."""
     names: Sequence[Any]
+    data = _records_as_columns(data)
     if hasattr(data, "get_columns"):
         names = data.columns
         series = data.get_columns()
@@ -40,6 +41,22 @@ def open_frame(data: Any) -> RawTable:
         raise InputError("it must have columns, all of one length.")
     declared = [polars_declared(s.dtype) if in_polars else _array_declared(s) for s in series]
     return RawTable.of("data in memory", [tidy(str(name)) for name in names], columns, declared)
+
+
+def _records_as_columns(data: Any) -> Any:
+    """Turn a list of dicts, or one dict of single values, into columns. Other data stays."""
+    if isinstance(data, Mapping) and any(map(_is_one_value, data.values())):
+        if not all(map(_is_one_value, data.values())):
+            raise InputError("it must have single values, or columns that are all of one length.")
+        data = [data]
+    if not (isinstance(data, list | tuple) and data and all(isinstance(r, Mapping) for r in data)):
+        return data
+    names = dict.fromkeys(name for row in data for name in row)
+    return {name: [row.get(name) for row in data] for name in names}
+
+
+def _is_one_value(value: Any) -> bool:
+    return isinstance(value, str) or not isinstance(value, Iterable)
 
 
 def polars_cells(series: Any) -> Cells:
