@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from gramian.ridge import KernelRidge
     from gramian.search import SVMSearchCV
     from gramian.store import load, save
+    from gramian.store.onnx import to_onnx
     from gramian.svm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "load",
     "plot",
     "save",
+    "to_onnx",
 ]
 
 # Names load on first use, so that `gramian --help` pays for none of them.
@@ -37,6 +39,7 @@ _HOMES = {
     "fit": "api",
     "load": "store",
     "save": "store",
+    "to_onnx": "store.onnx",
 }
 
 
