@@ -11,6 +11,7 @@ from gramian.report.wording import (
     score,
     with_interval,
 )
+from gramian.runtime.options import option
 from gramian.workflow.results import Assessment, Details, Result, Screening
 
 _INTERVAL = "95% interval "
@@ -164,6 +165,8 @@ def how_split(result: Result) -> str:
     together = ""
     if split.rule == "groups":
         together = f" Rows with the same {result.model.group} stayed on one side of every split."
+    elif split.method == "time":
+        together = ""
     elif result.data.duplicate_rows and split.rule == "plain":
         together = " Repeats are the nature of this data, so they were split like other rows."
     elif result.data.duplicate_rows or test.independent_rows < test.rows:
@@ -173,7 +176,8 @@ def how_split(result: Result) -> str:
         periods = f" in {split.folds} periods, each" * (split.folds > 1)
         return (
             f"The test is on {rows} from {split.time} {split.tested_from} on,{periods} by a model "
-            f"of earlier rows. Choices were made on forward-chained folds.{together}"
+            f"of earlier rows. Choices were made on forward-chained folds.{together} "
+            f"{option('time', False)} splits the rows at random instead."
         )
     if split.method == "sites":
         return (

@@ -13,7 +13,7 @@ from gramian.tables.cells import MAX_LEVELS
 from gramian.tables.columns import is_id_name
 from gramian.tables.labels import find_names
 from gramian.tables.table import Column, Table
-from gramian.workflow.groups import Grouping, find_groups, group_codes
+from gramian.workflow.groups import Grouping, group_codes
 from gramian.workflow.identifiers import identifies_rows, is_prose
 from gramian.workflow.leaks import find_leaks
 from gramian.workflow.timeline import clock_beside
@@ -100,12 +100,6 @@ def audit_columns(
     groups = None if group is None else np.unique(group.codes[has_target], return_inverse=True)[1]
     leaks = find_leaks(used, target, groups) if len(used) > 1 else {}
     return Audit(table, target, schema, schema.encode(table), groups, left_out, leaks)
-
-
-def likely_group(table: Table, target: Column, features: Sequence[str] = ()) -> str | None:
-    """Name the column that `find_groups` finds."""
-    grouping = find_groups(table, target, features)
-    return None if grouping is None else grouping.name
 
 
 def _left_out(

@@ -9,17 +9,17 @@ from gramian.model.target import Target
 from gramian.preprocessing.outliers import tame_range
 from gramian.runtime.options import option
 from gramian.stats.thresholds import positives_needed
-from gramian.tables import Table
 from gramian.workflow.results import Assessment, Importance, Result
 from gramian.workflow.rows import Rows
 from gramian.workflow.settings import Settings
+from gramian.workflow.structure import Timeline
 
 _FEW_ROWS = 50
 _FEW_OF_A_CLASS = 25
 
 
-def about_fit(result: Result, table: Table, rows: Rows, settings: Settings) -> Iterator[str]:
-    """Give every caution about a fit to `rows`, which are the labelled rows of `table`."""
+def about_fit(result: Result, rows: Rows, settings: Settings) -> Iterator[str]:
+    """Give every caution about a fit to `rows` and its test."""
     yield from result.details.cautions
     if result.test is not None:
         yield from about_test(result.test, rows.target, result.model.group is not None)
@@ -27,19 +27,22 @@ def about_fit(result: Result, table: Table, rows: Rows, settings: Settings) -> I
     yield from _about_importance(result.importance)
     yield from _about_search(result, settings)
     yield from _about_time_limit(result)
-    yield from _about_data(table, rows)
+    yield from _about_piles(rows)
     yield from _about_wild_values(rows, capped=settings.model != "linear")
 
 
-def _about_data(table: Table, rows: Rows) -> Iterator[str]:
-    """Warn of what makes a random test set flatter than real use, or hides part of the target."""
-    dates = [column.name for column in table.columns if column.kind == "date"]
-    if dates and rows.groups is None:
+def about_dates(result: Result, timeline: Timeline | None) -> Iterator[str]:
+    """Warn where the rows are dated, and yet the test is not on the latest of them."""
+    if timeline is not None and result.split is not None and result.split.method != "time":
         yield (
-            f"The rows are dated ({dates[0]}) but were split at random. If neighbours in time are "
-            "alike, later dates will be harder than this test; to check, fit on earlier rows and "
-            "run gramian evaluate on later ones."
+            f"The rows are dated ({timeline.column.name}), but the test is not on the latest ones. "
+            "If neighbours in time are alike, later dates will be harder than this test; to check, "
+            "fit on earlier rows and run gramian evaluate on later ones."
         )
+
+
+def _about_piles(rows: Rows) -> Iterator[str]:
+    """Warn of a value on which a numeric target piles up, which may hide part of it."""
     if not rows.target.labels:
         values, counts = np.unique(rows.y, return_counts=True)
         for end, word in ((0, "lowest"), (-1, "highest")):

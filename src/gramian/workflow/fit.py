@@ -5,18 +5,23 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from gramian.model.profile import Profile
 from gramian.model.region import Region
 from gramian.runtime.options import option
 from gramian.tables import ReadOptions, Table, read_table
 from gramian.workflow import cautions, explain
 from gramian.workflow.assess import screening
-from gramian.workflow.audit import audit_columns, likely_group
+from gramian.workflow.audit import audit_columns
 from gramian.workflow.cluster import on_scheduler
+from gramian.workflow.plan import has_sites
+from gramian.workflow.repeats import repeated_measures_caution
 from gramian.workflow.results import DataSummary, Result
-from gramian.workflow.rows import Rows
+from gramian.workflow.rows import Rows, places
 from gramian.workflow.settings import Settings
 from gramian.workflow.streaming import Source, fit_streamed, should_stream, survey
+from gramian.workflow.structure import Timeline, grouping_of, retyped, timeline_of
 from gramian.workflow.subgroups import by_subgroup
 from gramian.workflow.summary import summarise
 from gramian.workflow.task import choose_target, require_two_classes
@@ -40,21 +45,14 @@ def fit_table(
 ) -> Result:
     """Do the whole job on a table. `missing` are the markers that it was read with."""
     column = table.columns[-1] if settings.target is None else table.find(settings.target)
-    notes = table.notes
-    if settings.group is None and settings.find_group:
-        settings = replace(settings, group=likely_group(table, column, settings.features))
-        if settings.group is not None:
-            notes += (
-                f"Several rows have the same {settings.group!r}, so it is taken as "
-                f"{option('group')} and the test is on new ones. If such rows are independent, "
-                f"give {option('group', False)}.",
-            )
+    whole = retyped(table, settings.drop)
+    grouping = grouping_of(whole, column, settings)
     audit = audit_columns(
         table,
         column,
         drop=settings.drop,
         features=settings.features,
-        group=settings.group,
+        group=grouping,
         missing=missing,
     )
     target, task_reason = choose_target(audit.target, settings)
@@ -65,14 +63,20 @@ def fit_table(
         sensitivity=settings.sensitivity,
         prevalence=settings.prevalence,
     )
-    by = [audit.table.find(name, option("by")) for name in settings.by]
+    labelled = whole.take(~np.isnan(column.values)) if column.missing else whole
+    by = [labelled.find(name, option("by")) for name in settings.by]
+    timeline = timeline_of(labelled, audit.target, settings)
     y = target.encode(audit.target)
-    rows = Rows(audit.schema, target, audit.X, y, audit.groups, audit.table.row_numbers)
+    rows = Rows(audit.schema, target, audit.X, y, audit.groups, labelled.row_numbers)
+    # Sites that the user names come before dates that were merely found.
+    if timeline and (settings.time or not (settings.group and has_sites(rows))):
+        rows = replace(rows, times=timeline.times)
+    notes = (*table.notes, *([grouping.reason] if grouping and grouping.reason else []))
     data = replace(summarise(table, rows, audit.left_out), notes=notes)
+    group = None if grouping is None else grouping.name
     with on_scheduler(settings.scheduler):
-        result = fit(rows, data, settings)
+        result = fit(rows, data, replace(settings, group=group))
 
-    group = None if settings.group is None else table.find(settings.group, option("group")).name
     scores = {} if result.test is None else result.test.scores
     profile = Profile.of(rows.schema, rows.X, {name: score.value for name, score in scores.items()})
     region = Region.of(rows.schema, rows.X)
@@ -80,11 +84,24 @@ def fit_table(
         result, model=replace(result.model, group=group, profile=profile, region=region)
     )
     if group is not None and result.split is not None and result.split.method == "sites":
-        by.append(audit.table.find(group))
+        by.append(labelled.find(group))
     result = replace(result, subgroups=by_subgroup(result, by, rows.numbers))
-    result = _explained(result, rows, settings)
-    warnings = (*audit.leaks.values(), *cautions.about_fit(result, table, rows, settings))
-    return replace(result, task_reason=task_reason, cautions=warnings)
+    result = _explained(_dated(result, rows, timeline), rows, settings)
+    warnings = [*audit.leaks.values(), *cautions.about_dates(result, timeline)]
+    if settings.find_group and not (grouping or timeline):
+        warnings += filter(None, [repeated_measures_caution(audit.table, audit.target)])
+    warnings += cautions.about_fit(result, rows, settings)
+    return replace(result, task_reason=task_reason, cautions=tuple(warnings))
+
+
+def _dated(result: Result, rows: Rows, timeline: Timeline | None) -> Result:
+    """Name the column that ordered a test in time, and the test's first date."""
+    if not (timeline and result.test and result.split and result.split.method == "time"):
+        return result
+    tested = places(rows.numbers, result.test.numbers)
+    first = tested[timeline.times[tested].argmin()]
+    (date,) = replace(timeline.column, values=timeline.column.values[[first]]).texts()
+    return replace(result, split=replace(result.split, time=timeline.column.name, tested_from=date))
 
 
 def _explained(result: Result, rows: Rows, settings: Settings) -> Result:

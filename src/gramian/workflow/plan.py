@@ -66,13 +66,14 @@ def choose_plan(rows: Rows, settings: Settings) -> Plan:
     """Return the plan that the settings ask for, or else the one that suits the rows."""
     if rows.times is not None and (plan := _by_time(rows, settings)):
         return plan
-    if isinstance(settings.time, str):
+    if settings.time is not None:
         raise InputError(
             f"{option('time', settings.time)} leaves no test: the earlier and the latest rows must "
             "each have different times, several rows, and every one of two classes."
         )
-    if settings.validation != "holdout" and (plan := _by_site(rows)):
-        return plan
+    if settings.validation != "holdout" and rows.groups is not None and has_sites(rows):
+        copies = replace(rows, groups=None).assign(2, settings.seed).units
+        return Plan("sites", [leave_one_out(rows.groups)], "groups", Sampling(copies, rows.groups))
     holdout = hold_out(rows, settings.seed)
     steady = settings.validation == "auto" and _is_steady(rows, holdout.sampling)
     if steady or settings.validation == "holdout":
@@ -94,6 +95,15 @@ def hold_out(rows: Rows, seed: int) -> Plan:
 
     split = max(folds.splits(), key=classes_on_both_sides)
     return Plan("holdout", [[split]], folds.rule, Sampling(folds.units))
+
+
+def has_sites(rows: Rows) -> bool:
+    """Whether the groups are a few places with all kinds of rows, not people of one class each."""
+    if rows.groups is None or not 2 <= len(np.unique(rows.groups)) <= _MOST_SITES:
+        return False
+    splits = leave_one_out(rows.groups)
+    mixed = [np.ptp(rows.y[test]) > 0 for _, test in splits]
+    return bool(np.mean(mixed) > 0.5) and all(_can_learn(rows, train) for train, _ in splits)
 
 
 def _learnable_folds(rows: Rows, seed: int) -> Folds:
@@ -120,17 +130,6 @@ def _is_steady(rows: Rows, sampling: Sampling) -> bool:
     if len(rows.target.labels) != 2:
         return True
     return all(sampling.take(rows.y == code).n_units >= _STEADY_EVENTS for code in (0, 1))
-
-
-def _by_site(rows: Rows) -> Plan | None:
-    if rows.groups is None or not 2 <= len(np.unique(rows.groups)) <= _MOST_SITES:
-        return None
-    splits = leave_one_out(rows.groups)
-    mixed = [np.ptp(rows.y[test]) > 0 for _, test in splits]
-    if np.mean(mixed) <= 0.5 or not all(_can_learn(rows, train) for train, _ in splits):
-        return None
-    copies = replace(rows, groups=None).assign(2, 0).units
-    return Plan("sites", [splits], "groups", Sampling(copies, blocks=rows.groups))
 
 
 def _by_time(rows: Rows, settings: Settings) -> Plan | None:
