@@ -12,7 +12,7 @@ from gramian.api.result import FitResult
 from gramian.runtime.stages import plain_lines
 from gramian.tables import ReadOptions, as_table
 from gramian.workflow.fit import fit_file, fit_table
-from gramian.workflow.settings import Settings, as_texts, settings_from
+from gramian.workflow.settings import Settings, settings_from
 
 _READING = [field.name for field in fields(ReadOptions) if field.name != "drop"]
 _FITTING = [field.name for field in fields(Settings) if not field.name.startswith(("find", "star"))]
@@ -35,9 +35,9 @@ def fit(
         Whether a long job prints its progress, with the time left, to stderr.
     **options
         The command's options, with underscores for hyphens: `model="linear"`, `positive=">=6"`,
-        `drop=["id"]`, `C=[1, 10]`, `costs=(5, 1)`, `time_limit=30`, `missing=[-200]`. A flag that
-        starts with `--no-` is False: `group=False`, `time=False`, `header=False`. `report=False`
-        skips the work that only the report needs.
+        `drop=["id"]`, `C=[1, 10]`, `costs=(5, 1)`, `time_limit=30`, `missing=[-200]`,
+        `day_first=True`. A flag that starts with `--no-` is False: `group=False`, `time=False`,
+        `header=False`. `report=False` skips the work that only the report needs.
 
     Returns
     -------
@@ -66,10 +66,6 @@ def fit(
     arguments = [f"{name}={value!r}" for name, value in given.items() if value is not None]
     call = f"gramian.fit({', '.join([repr(os.fspath(data)) if is_file else 'data', *arguments])})"
     read: dict[str, Any] = {name: given.pop(name) for name in _READING if name in given}
-    for name in read.keys() & {"missing", "categorical"}:
-        read[name] = as_texts(read[name])
-    if read.get("sheet") is not None:
-        read["sheet"] = str(read["sheet"])
     reading, settings = ReadOptions(**read), settings_from(**given)
     with plain_lines(lambda line: print(line, file=sys.stderr)) if verbose else nullcontext():
         if is_file:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import Group, Parameter
 
 from gramian.cli.arguments import NO_OPTIONS, DataFile, Reading, Share
-from gramian.cli.console import working
+from gramian.cli.console import notice, working
 from gramian.runtime.errors import InputError
 
 _COLUMNS = Parameter(group=Group("What to predict, and from what", sort_key=1))
@@ -178,8 +178,9 @@ def fit(
     output = output or Path(f"{name}.gramian")
     if no_report and report is not None:
         raise InputError("--report and --no-report contradict each other.")
+    usual_report = output.with_name(f"{output.stem}-report.html")
     if not no_report:
-        report = report or output.with_name(f"{output.stem}-report.html")
+        report = report or usual_report
     files = Files(output, report, predictions, figures)
     files.check(inputs=[data])
     with working():
@@ -189,3 +190,5 @@ def fit(
         result = fit_file(data, reading, settings)
         files.write(result)
     present(result, files, as_json=json)
+    if usual_report.is_file() and not (report and usual_report.samefile(report)):
+        notice(f"{usual_report} is from an earlier fit, and does not describe this model.")

@@ -9,13 +9,14 @@ import numpy as np
 
 from gramian.model.profile import Profile
 from gramian.model.region import Region
+from gramian.runtime.errors import InputError
 from gramian.runtime.options import option
 from gramian.tables import ReadOptions, Table, read_table
 from gramian.workflow import cautions, explain
 from gramian.workflow.assess import screening
 from gramian.workflow.audit import audit_columns
 from gramian.workflow.cluster import on_scheduler
-from gramian.workflow.plan import has_sites
+from gramian.workflow.plan import has_sites, splits_in_time
 from gramian.workflow.repeats import repeated_measures_caution
 from gramian.workflow.results import DataSummary, Result
 from gramian.workflow.rows import Rows, places
@@ -68,14 +69,14 @@ def fit_table(
     timeline = timeline_of(labelled, audit.target, settings)
     y = target.encode(audit.target)
     rows = Rows(audit.schema, target, audit.X, y, audit.groups, labelled.row_numbers)
-    # Sites that the user names come before dates that were merely found.
-    if timeline and (settings.time or not (settings.group and has_sites(rows))):
-        rows = replace(rows, times=timeline.times)
+    if timeline is not None:
+        rows = _in_time(rows, timeline, settings)
     notes = (*table.notes, *([grouping.reason] if grouping and grouping.reason else []))
     data = replace(summarise(table, rows, audit.left_out), notes=notes)
     group = None if grouping is None else grouping.name
+    dated_by = None if timeline is None or rows.times is None else timeline.column.name
     with on_scheduler(settings.scheduler):
-        result = fit(rows, data, replace(settings, group=group))
+        result = fit(rows, data, replace(settings, group=group, time=dated_by))
 
     scores = {} if result.test is None else result.test.scores
     profile = Profile.of(rows.schema, rows.X, {name: score.value for name, score in scores.items()})
@@ -92,6 +93,21 @@ def fit_table(
         warnings += filter(None, [repeated_measures_caution(audit.table, audit.target)])
     warnings += cautions.about_fit(result, rows, settings)
     return replace(result, task_reason=task_reason, cautions=tuple(warnings))
+
+
+def _in_time(rows: Rows, timeline: Timeline, settings: Settings) -> Rows:
+    """Give the rows their times, if the test is to be on the latest."""
+    if settings.time is None and settings.group is not None and has_sites(rows):
+        return rows  # sites that the user named come before dates that were merely found
+    dated = replace(rows, times=timeline.times)
+    if splits_in_time(dated, settings):
+        return dated
+    if settings.time is not None:
+        raise InputError(
+            f"{option('time', settings.time)} leaves no test. The earlier and the latest rows must "
+            "differ in time, be several each and, with two classes, each hold both."
+        )
+    return rows
 
 
 def _dated(result: Result, rows: Rows, timeline: Timeline | None) -> Result:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gramian.runtime.errors import InputError
-from gramian.runtime.options import option
 from gramian.stats.intervals import Sampling
 from gramian.stats.splitters import Folds, Split, leave_one_out
 from gramian.workflow.results import Method, Validation
@@ -63,14 +62,12 @@ class Plan:
 
 
 def choose_plan(rows: Rows, settings: Settings) -> Plan:
-    """Return the plan that the settings ask for, or else the one that suits the rows."""
-    if rows.times is not None and (plan := _by_time(rows, settings)):
-        return plan
-    if settings.time is not None:
-        raise InputError(
-            f"{option('time', settings.time)} leaves no test: the earlier and the latest rows must "
-            "each have different times, several rows, and every one of two classes."
-        )
+    """Return the plan that the settings ask for, or else the one that suits the rows.
+
+    Rows that have `times` must have `splits_in_time`.
+    """
+    if rows.times is not None:
+        return _by_time(rows, settings)
     if settings.validation != "holdout" and rows.groups is not None and has_sites(rows):
         copies = replace(rows, groups=None).assign(2, settings.seed).units
         return Plan("sites", [leave_one_out(rows.groups)], "groups", Sampling(copies, rows.groups))
@@ -132,13 +129,16 @@ def _is_steady(rows: Rows, sampling: Sampling) -> bool:
     return all(sampling.take(rows.y == code).n_units >= _STEADY_EVENTS for code in (0, 1))
 
 
-def _by_time(rows: Rows, settings: Settings) -> Plan | None:
-    assert rows.times is not None
+def splits_in_time(rows: Rows, settings: Settings) -> list[Split]:
+    """Return the splits that test the latest rows; none if their times or classes are too few."""
     n_folds, share = (FOLDS, _ROLLING_SHARE) if settings.validation == "cv" else (1, 1 / FOLDS)
     splits = rows.forward(n_folds, share, settings.seed)
-    splits = [split for split in splits if _can_learn(rows, split.train)]
-    if not splits:
-        return None
+    return [split for split in splits if _can_learn(rows, split.train)]
+
+
+def _by_time(rows: Rows, settings: Settings) -> Plan:
+    assert rows.times is not None
+    splits = splits_in_time(rows, settings)
     tested = np.concatenate([split.test for split in splits])
     edges = np.quantile(rows.times[tested], np.arange(1, _PERIODS) / _PERIODS)
     folds = rows.assign(2, settings.seed)

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
 from time import monotonic
 from typing import Any, Literal
 
@@ -17,6 +18,12 @@ _CHOICES = {
     "validation": ("auto", "holdout", "cv"),
     "method": ("batch", "minibatch", "stochastic"),
     "kernel": ("rbf", "linear", "poly", "laplacian", "sigmoid"),
+}
+_NUMBERS = {
+    **dict.fromkeys(["seed", "tune_rows", "max_iter"], Integral),
+    **dict.fromkeys(
+        ["threshold", "sensitivity", "prevalence", "time_limit", "learning_rate"], Real
+    ),
 }
 # Options that another kind of model would ignore in silence.
 _FOR_KERNELS = ("C", "gamma", "kernel", "time_limit", "tune_rows", "scheduler")
@@ -140,17 +147,22 @@ def settings_from(**options: Any) -> Settings:
             del given[name]
             given[f"find_{name}"] = False
     for name in given.keys() & {"target", "group", "time", "positive"}:
-        given[name] = ",".join(as_texts(given[name]))
+        given[name] = ",".join(_as_texts(given[name]))
+    for name in given.keys() & _NUMBERS.keys():
+        if not isinstance(given[name], _NUMBERS[name]):
+            kind = "a whole number" if _NUMBERS[name] is Integral else "a number"
+            raise InputError(f"{option(name)} takes {kind}, not {given[name]!r}.")
+        given[name] = (int if _NUMBERS[name] is Integral else float)(given[name])
     for name in given.keys() & {"drop", "features", "by"}:
-        given[name] = as_texts(given[name])
+        given[name] = _as_texts(given[name])
     for name in given.keys() & {"C", "gamma", "kernel", "costs"}:
-        words = re.findall(r"[^\s,:]+", " ".join(as_texts(given[name])).lower())
+        words = re.findall(r"[^\s,:]+", " ".join(_as_texts(given[name])).lower())
         values = [_as_number(name, word) for word in words]
         given[name] = tuple(values if name == "costs" else dict.fromkeys(values))
     return Settings(**given)
 
 
-def as_texts(given: Any) -> tuple[str, ...]:
+def _as_texts(given: Any) -> tuple[str, ...]:
     """Return one value, or each of several, as text."""
     several = isinstance(given, Iterable) and not isinstance(given, str)
     return tuple(map(str, given if several else [given]))

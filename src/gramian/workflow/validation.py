@@ -55,8 +55,6 @@ def fit_and_test(rows: Rows, data: DataSummary, settings: Settings) -> Result:
             f"{option('model', 'linear')} fits them all."
         )
     plan = choose_plan(rows, settings)
-    if plan.method != "time":
-        rows = replace(rows, times=None)
     job = Job(rows, settings, seconds=_FITS_SHARE * (settings.deadline - time.monotonic()))
     saved, repeats = (_test_once if len(plan.repeats[0]) == 1 else _cross_validate)(job, plan)
     plan = replace(plan, repeats=plan.repeats[: len(repeats)])
