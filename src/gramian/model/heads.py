@@ -24,6 +24,8 @@ Task = Literal["regression", "two_classes", "many_classes"]
 DOMINANT_SHARE = 0.75
 # An end of the target's range is its limit if this share of the rows, and at least 3, lie on it.
 _PILED_SHARE = 0.02
+# Where the folds show no signal the probabilities are all but equal, and yet keep the rows' order.
+_LEAST_SLOPE = 1e-6
 
 
 class Predictions(NamedTuple):
@@ -145,6 +147,7 @@ class TwoClassHead(Head):
         slope, offset = 1.0, 0.0
         if calibrate:
             slope, offset = fit_sigmoid(scores, 2.0 * evidence.actual - 1, evidence.class_factors())
+            slope = max(slope, _LEAST_SLOPE)
         probabilities = expit(slope * scores + offset)
         threshold = rule.choose(probabilities, evidence.actual == 1, float(evidence.known.mean()))
         own_slope, own_offset = self.calibration
