@@ -30,10 +30,10 @@ LIBRARIES = {"gramian": gramian, "scikit-learn": sklearn.svm, "intelex": sklearn
 CHECKED_ROWS = 500
 
 
-def timed(action):
-    """The least of as many runs as fit in a second, and the last result."""
+def timed(action, at_least=1, least_runs=1):
+    """The least of as many runs as fit in `at_least` seconds, and the last result."""
     times = []
-    while sum(times) < 1 and len(times) < 200:
+    while len(times) < least_runs or (sum(times) < at_least and len(times) < 200):
         started = time.perf_counter()
         result = action()
         times.append(time.perf_counter() - started)
