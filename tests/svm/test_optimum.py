@@ -110,6 +110,21 @@ def test_problems_too_large_for_one_block(model):
     assert kkt_violation(model.fit(X, y), gram_of(model, X), y) <= 2e-3
 
 
+def test_a_working_set_of_thousands_of_free_variables():
+    X, y = blobs(4200, features=20, distance=0.5)
+    model = SVC(C=100, gamma=0.15).fit(X, y)
+    assert (np.abs(model.dual_coef_) < 100).sum() > 3500
+    assert kkt_violation(model, gram_of(model, X), y) <= 2e-3
+
+
+@pytest.mark.parametrize(("rows", "features", "classes"), [(4500, 8, 3), (2400, 50, 6)])
+@pytest.mark.parametrize("distance", [2, 12])
+def test_classes_with_few_support_vectors_and_with_many(rows, features, classes, distance):
+    X, y = blobs(rows, features, classes, distance=distance)
+    model = SVC(gamma=0.3 / features).fit(X, y)
+    assert kkt_violation(model, gram_of(model, X), y) <= 2e-3
+
+
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("name", ["SVC", "SVR"])
 def test_the_dual_objective_is_as_good_as_scikit_learns(name, kernel):
@@ -192,7 +207,7 @@ def test_at_most_nu_of_the_training_rows_are_outliers(nu, gamma):
 @pytest.mark.parametrize("rows", [100, 1500])
 def test_max_iter_stops_the_fit_with_a_warning(name, rows):
     model = getattr(gramian, name)(max_iter=5)
-    with pytest.warns(ConvergenceWarning, match=r"max_iter=5\) with an optimality gap of \d"):
+    with pytest.warns(ConvergenceWarning, match=r"max_iter=5\) with a KKT violation of \d"):
         model.fit(*data_for(model, rows))
     assert (model.fit_status_, np.max(model.n_iter_)) == (1, 5)
 
@@ -204,7 +219,7 @@ def test_max_iter_stops_the_fit_with_a_warning(name, rows):
 )
 def test_a_fit_that_cannot_converge_ends_and_says_why(model, unit):
     X, y = blobs(100, 2)
-    with pytest.warns(ConvergenceWarning, match="stalled with an optimality gap of .* standardise"):
+    with pytest.warns(ConvergenceWarning, match="stalled with a KKT violation of .* standardise"):
         model.fit(X * unit, y)
     assert model.fit_status_ == 1
     assert np.isfinite(model.decision_function(X)).all()

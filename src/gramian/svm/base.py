@@ -26,6 +26,7 @@ from gramian.operators.factory import WORTH_STORING, AnyKernel, OperatorFactory,
 from gramian.runtime import progress
 from gramian.runtime.checks import check_choice, check_number
 from gramian.runtime.paths import Axis, PathEstimator
+from gramian.runtime.scratch import SCRATCH_BYTES
 from gramian.runtime.threads import thread_count, tracked_map
 from gramian.runtime.weights import checked_weights
 from gramian.svm import axes, inputs
@@ -37,12 +38,12 @@ from gramian.svm.samples import Samples
 from gramian.svm.solutions import OneVsOneLayout, Setup, Solutions, TrainingData
 from gramian.svm.solver.problem import Settings
 
-_OUTPUTS_AT_ONCE = 1 << 20
+_OUTPUTS_AT_ONCE = 1 << 20  # decision values while predicting: 8 MB
 _MEGABYTE = 2**20
 
 
 class BaseSVM(PathEstimator, BaseEstimator):
-    """Subclasses say how the target is read, cut into batches, and how one is trained.
+    """Subclasses say how the target is read, cut into batches, and how one is solved.
 
     An `SVMPath` takes the same steps as `fit`, but the first ones only once for many fits.
     """
@@ -61,6 +62,7 @@ class BaseSVM(PathEstimator, BaseEstimator):
     n_jobs: int | None
 
     def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store the arguments of `__init__`, which are its `locals()`, as attributes."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -74,14 +76,18 @@ class BaseSVM(PathEstimator, BaseEstimator):
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), optional
             How many times each row counts. 0 leaves the row out.
+
+        Returns
+        -------
+        self
         """
         self._check_parameters()
         # Work on a copy, so that a failed or interrupted fit leaves the old model whole.
         new = self._twin()
         with progress.printing(self.verbose):
-            data, threads = new._read(X, y, sample_weight), thread_count(self.n_jobs)
-            factory = new._factory(data, 1.0, reused=new._reuses_kernel(data))
-            solutions = new._solve_all(new._set_up(data, factory, threads), threads)
+            threads = thread_count(self.n_jobs)
+            setup = new._set_up_alone(new._read(X, y, sample_weight), threads)
+            solutions = new._solve_all(setup, threads)
             progress.report("solving", 1, 1)
             new._publish(solutions, threads)
         convergence_warning = solutions.convergence_warning(new._settings(threads))
@@ -150,7 +156,10 @@ class BaseSVM(PathEstimator, BaseEstimator):
         """The target as values or class codes, and the classes if there are any."""
 
     def _input_kind(self) -> str:
-        """Estimators of the same kind can share what `_read` returns."""
+        """What X holds: a Gram "matrix", or what the kernel takes.
+
+        That is "rows" for a built-in one, "numbers" for another on rows, and else any "items".
+        """
         if not callable(self.kernel):
             return "matrix" if self.kernel == "precomputed" else "rows"
         kernel = as_kernel(self.kernel)
@@ -177,8 +186,9 @@ class BaseSVM(PathEstimator, BaseEstimator):
         kept = None if weights.all() else np.flatnonzero(weights)
         return TrainingData(X, Samples(X, target, classes, kind == "rows", kept), weights)
 
-    def _reuses_kernel(self, data: TrainingData) -> bool:
-        return False
+    def _set_up_alone(self, data: TrainingData, threads: int) -> Setup:
+        """The set-up of a fit that shares nothing with others."""
+        return self._set_up(data, self._factory(data, 1.0, reused=False), threads)
 
     def _factory(self, data: TrainingData, memory_share: float, reused: bool) -> OperatorFactory:
         return OperatorFactory(
@@ -197,8 +207,10 @@ class BaseSVM(PathEstimator, BaseEstimator):
         return resolve_kernel(self, n_features, lambda: samples.variance(weight))
 
     def _lay_out(self, samples: Samples, weight: np.ndarray) -> OneVsOneLayout:
+        """Divide the samples among machines. Without classes, all go to one."""
         members = np.flatnonzero(weight)
-        zeros, edges = np.zeros(len(weight), np.int64), np.array([0, len(members)])
+        zeros = np.zeros(len(weight), np.int64)
+        edges = np.array([0, len(members)])
         batch = Batch(members, samples.target[members], weight[members], zeros[members], edges)
         return OneVsOneLayout(weight, zeros[:0], zeros, [batch])
 
@@ -211,12 +223,14 @@ class BaseSVM(PathEstimator, BaseEstimator):
     def _check_feasible(self, setup: Setup) -> None:
         """Raise if the problem has no solution with these parameters."""
 
-    def _settings(self, threads: int) -> Settings:
+    def _settings(self, threads: int, memory_share: float = 1.0) -> Settings:
+        """For one solve. Its share of `cache_size` must not depend on the number of threads."""
+        least = min(self._memory, SCRATCH_BYTES)
         return Settings(
             tol=float(self.tol),
             max_iter=int(self.max_iter),
             shrinking=bool(self.shrinking),
-            memory=self._memory,
+            memory=max(least, memory_share * self._memory),
             threads=threads,
         )
 
@@ -225,35 +239,42 @@ class BaseSVM(PathEstimator, BaseEstimator):
         """`cache_size` in bytes."""
         return float(self.cache_size) * _MEGABYTE
 
-    def _solve_all(self, setup: Setup, threads: int, earlier: Solutions | None = None) -> Solutions:
+    def _solve_all(
+        self,
+        setup: Setup,
+        threads: int,
+        earlier: Solutions | None = None,
+        memory_share: float = 1.0,
+    ) -> Solutions:
         self._check_feasible(setup)
         batches = setup.layout.batches
-        settings = self._settings(-(-threads // len(batches)))
+        settings = self._settings(math.ceil(threads / len(batches)), memory_share / len(batches))
 
-        def train(k: int) -> DualSolution:
-            return self._solve(
-                setup.operator, batches[k], settings, earlier and earlier.by_batch[k]
-            )
+        def solve(k: int) -> DualSolution:
+            start = None if earlier is None else earlier.by_batch[k]
+            return self._solve(setup.operator, batches[k], settings, start)
 
-        return Solutions(setup, tracked_map("class pairs", train, range(len(batches)), threads))
+        return Solutions(setup, tracked_map("class pairs", solve, range(len(batches)), threads))
 
     def _publish(self, solutions: Solutions, threads: int) -> None:
-        setup, X = solutions.setup, solutions.setup.data.X
+        """Set the fitted attributes."""
+        setup = solutions.setup
+        X = setup.data.X
         support, counts, dual_coef = solutions.dual_coefficients()
         self.kernel_ = setup.kernel
         self.shape_fit_ = tuple(X.shape) if hasattr(X, "shape") else (len(X),)
         self.support_ = support.astype(np.int32 if count(X) < 2**31 else np.int64)
         self.n_support_ = counts.astype(np.int32)
         if isinstance(setup.kernel, str):
-            self.support_vectors_, self.dual_coef_ = np.empty((0, 0)), dual_coef
+            self.support_vectors_ = np.empty((0, 0))
         elif sp.issparse(X):
-            self.support_vectors_, self.dual_coef_ = _sparse(X[support]), _sparse(dual_coef)
+            self.support_vectors_ = _sparse(X[support])
         else:
             vectors = take(X, support)
             self.support_vectors_ = vectors if setup.kernel.numeric else copy.deepcopy(vectors)
-            self.dual_coef_ = dual_coef
+        self.dual_coef_ = _sparse(dual_coef) if sp.issparse(X) else dual_coef
         self.intercept_ = solutions.intercepts()
-        self.n_iter_ = solutions.steps if len(setup.layout.classes) else int(solutions.steps[0])
+        self.n_iter_ = solutions.n_iter if len(setup.layout.classes) else int(solutions.n_iter[0])
         self.fit_status_ = int(solutions.convergence_warning(self._settings(threads)) is not None)
         self._expansion = self._new_expansion()
 
@@ -265,12 +286,13 @@ class BaseSVM(PathEstimator, BaseEstimator):
     _expansion = cached_property(_new_expansion)
 
     def _outputs(self, X: Any, finish: Callable[[np.ndarray], np.ndarray] = np.ravel) -> np.ndarray:
-        """`finish` of each machine's value for each row, for as many rows at a time as is cheap."""
+        """Pass each machine's value for each row through `finish`, some rows at a time."""
         if "kernel_" not in vars(self):
             check_is_fitted(self, "kernel_")
         numeric = isinstance(self.kernel_, str) or self.kernel_.numeric
         X = inputs.checked_rows(self, X, numeric=numeric, reset=False)
-        threads, step = thread_count(self.n_jobs), max(64, _OUTPUTS_AT_ONCE // len(self.intercept_))
+        threads = thread_count(self.n_jobs)
+        step = max(64, _OUTPUTS_AT_ONCE // len(self.intercept_))
 
         def answer(rows: Any) -> np.ndarray:
             outputs = self._expansion(rows, threads)

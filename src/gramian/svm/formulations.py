@@ -1,4 +1,8 @@
-"""The five SVMs as set-ups of the one problem, and their solutions as fitted machines."""
+"""The five SVMs as set-ups of the solver's one problem, and its answers as fitted machines.
+
+The duals are those of section 2 of Chang and Lin, "LIBSVM: a library for support vector machines",
+with `b = y * alpha`, a weight w for each sample, and W for the sum of the weights.
+"""
 
 from typing import NamedTuple
 
@@ -6,78 +10,99 @@ import numpy as np
 
 from gramian.operators.base import Operator
 from gramian.svm.solver.batch import solve
-from gramian.svm.solver.decomposition import rounding_error
+from gramian.svm.solver.kkt import rounding_error
 from gramian.svm.solver.problem import NO_MARGIN, SOLVED, STALLED, Problems, Settings, State
 
 _HARD_MARGIN = 1e100  # stands in for an infinite C
-_NARROW = 1e-4  # a nu classifier's margin, beside its kernel values
-_ONE = np.ones(1)
+_MOST_GROWTH = 1000  # of C; past it, an earlier solution is a worse start than none
+_ROUNDING = 1e-12  # a share of a sum of weights that may be nothing but rounding
+_FINEST_TARGET_SHARE = 1e-6  # of a target's deviation; `tol` never counts in a smaller unit
+# A nu classifier's margin, beside its kernel values: the least that float64 can resolve, and one
+# so narrow that it is usually none at all. That gets only so many more SMO steps to show itself.
+_FINEST_MARGIN = 1e-12
+_NARROW_MARGIN = 1e-4
+_NARROW_STEPS = 50_000
+_NARROW_STEPS_PER_VARIABLE = 10
 
 
 class Batch(NamedTuple):
     """The samples of some binary problems, end to end, or of one regression."""
 
-    members: np.ndarray
+    # One entry for each member:
+    members: np.ndarray  # its sample
     target: np.ndarray  # +1 and -1, or values
     weight: np.ndarray
-    line: np.ndarray  # the line of `dual_coef_` that each member's coefficient belongs in
+    dual_row: np.ndarray  # the row of `dual_coef_` that its coefficient belongs in
+    # One entry for each problem, and one more:
     edges: np.ndarray
 
     @property
     def sizes(self) -> np.ndarray:
+        """How many members each problem has."""
         return self.edges[1:] - self.edges[:-1]
 
     def sums(self, values: np.ndarray) -> np.ndarray:
+        """One value for each member, added up for each problem."""
         return np.add.reduceat(values, self.edges[:-1], dtype=np.float64)
 
     def each(self, values: np.ndarray) -> np.ndarray:
-        """One value for each problem, as one for each member."""
+        """One value for each problem, repeated for each member."""
         return values.repeat(self.sizes)
 
-    def fill(self, limit: np.ndarray, amounts: np.ndarray) -> np.ndarray:
-        """Fill each problem's members up to `limit`, in order, until they hold its amount."""
+    def fill(self, bound: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+        """Fill each problem's members up to `bound`, in order, until they hold its amount."""
         amount = self.each(amounts)
-        share = np.minimum(limit, amount) / np.where(amount > 0, amount, 1)
+        most = np.minimum(bound, amount)
+        share = most / np.where(amount > 0, amount, 1)
         before = np.cumsum(share) - share
         left = 1 - (before - self.each(before[self.edges[:-1]]))
         # Rounding must leave no member a hair off a bound, where it would count as free.
-        partial = np.where(left > 1e-12, left * amount, 0)
-        return np.where(left > share - 1e-12, np.minimum(limit, amount), partial)
+        partial = np.where(left > _ROUNDING, left * amount, 0)
+        return np.where(left > share - _ROUNDING, most, partial)
 
 
 class DualSolution(NamedTuple):
-    """A batch's functions `sum(coef * K[x, members]) + intercept`, and the solve behind them."""
+    """A batch's machines `sum(coef * K[x, members]) + intercept`, and the solve behind them."""
 
     coef: np.ndarray
-    limit: np.ndarray  # the largest size each coefficient may have
+    bound: np.ndarray  # the largest size each coefficient may have
     intercept: np.ndarray
-    scale: np.ndarray  # from the solver's coefficients to these
-    C: float
     problems: Problems
     state: State
+    C: float = 1.0
+    scale: np.ndarray | None = None  # from the solver's coefficients to these, if they differ
 
     def remaining_violation(self, k: int) -> float:
-        """In the units in which the caller gave `tol`."""
-        if self.scale[k] != 1:
+        """Problem k's KKT violation, in the units in which the caller gave `tol`."""
+        if self.scale is not None:
             return float(self.state.kkt_violation[k] * self.scale[k])
-        return float(self.state.kkt_violation[k] / self.problems.unit[k])
+        return float(self.state.kkt_violation[k] / self.problems.tol_scale[k])
 
     def own_outputs(self, batch: Batch) -> np.ndarray:
-        """Each classifier's value at each of its members."""
+        """Each classifier's decision value at each of its members, read from the gradient."""
         products = self.problems.linear - self.state.neg_gradient
-        return products * batch.each(self.scale) + batch.each(self.intercept)
+        if self.scale is not None:
+            products *= batch.each(self.scale)
+        return products + batch.each(self.intercept)
 
 
 def solve_c_svc(
     operator: Operator, batch: Batch, settings: Settings, C: float, earlier: DualSolution | None
 ) -> DualSolution:
-    C = min(float(C), _HARD_MARGIN)
-    limit, ones = C * batch.weight, np.ones(len(batch.sizes))
-    box = _signed_box(batch.target, limit)
-    problems = Problems(batch.members, batch.target, *box, batch.edges, batch.sizes, ones)
-    state = _resume(batch, problems, C, earlier) or State.cold(problems, np.zeros(len(limit)))
+    """C-SVC: minimise `b'Kb / 2 - y'b`, with `0 <= y * b <= C * w` and `sum(b) = 0`.
+
+    `earlier` is a solution of the same members at a smaller C, or with larger weights.
+    """
+    C = min(C, _HARD_MARGIN)
+    bound = C * batch.weight
+    lower, upper = _signed_box(batch.target, bound)
+    sizes = batch.sizes
+    problems = Problems(
+        batch.members, batch.target, lower, upper, batch.edges, sizes, np.ones(len(sizes))
+    )
+    state = _warm_start(batch, problems, C, earlier) or State.cold(problems)
     solve(operator, problems, state, settings)
-    return DualSolution(state.coef, limit, state.multipliers[:, 0], ones, C, problems, state)
+    return DualSolution(state.coef, bound, state.multipliers[:, 0], problems, state, C)
 
 
 def solve_epsilon_svr(
@@ -88,62 +113,94 @@ def solve_epsilon_svr(
     epsilon: float,
     earlier: DualSolution | None,
 ) -> DualSolution:
-    C = min(float(C), _HARD_MARGIN)
-    limit, (centred, centre, unit) = C * batch.weight, _centred(batch)
-    layout = batch.edges, batch.sizes, unit
-    problems = Problems(batch.members, centred, -limit, limit, *layout, float(epsilon))
-    state = _resume(batch, problems, C, earlier) or State.cold(problems, np.zeros(len(limit)))
-    solve(operator, problems, state, settings)
-    return DualSolution(
-        state.coef, limit, centre + state.multipliers[:, 0], _ONE, C, problems, state
+    """Epsilon-SVR: minimise `b'Kb / 2 - y'b + epsilon |b|`, with `|b| <= C * w`, `sum(b) = 0`.
+
+    One variable, `alpha - alpha*`, stands for LIBSVM's two.
+    """
+    C = min(C, _HARD_MARGIN)
+    bound = C * batch.weight
+    target = _centred(batch)
+    problems = Problems(
+        rows=batch.members,
+        linear=target.values,
+        lower=-bound,
+        upper=bound,
+        edges=batch.edges,
+        split=batch.sizes,
+        tol_scale=target.tol_scale,
+        epsilon=epsilon,
     )
+    state = _warm_start(batch, problems, C, earlier) or State.cold(problems)
+    solve(operator, problems, state, settings)
+    intercept = target.mean + state.multipliers[:, 0]
+    return DualSolution(state.coef, bound, intercept, problems, state, C)
 
 
 def solve_nu_svc(operator: Operator, batch: Batch, settings: Settings, nu: float) -> DualSolution:
-    """Each problem's members must come class by class. `nu` is lowered where it is infeasible."""
+    """Nu-SVC: minimise `b'Kb / 2`, with `0 <= y * b <= w` and `nu * W / 2` in each class.
+
+    The answer is divided by the margin, to give C-SVC's decision values. Each problem's members
+    must come class by class. `nu` is lowered where a class weighs too little for it.
+    """
     lower, upper = _signed_box(batch.target, batch.weight)
     first_sign = batch.target[batch.edges[:-1]]
     in_first = batch.target == batch.each(first_sign)
-    sides = np.array([batch.sums(batch.weight * side) for side in (in_first, ~in_first)])
-    wanted, split = nu * sides.mean(axis=0), batch.sums(in_first).astype(np.int64)
-    half = np.minimum(wanted, sides.min(axis=0))
-    zeros, unit = np.zeros(len(lower)), np.ones(len(split))
-    problems = Problems(batch.members, zeros, lower, upper, batch.edges, split, unit)
-    state = State.cold(problems, batch.fill(upper, half) - batch.fill(-lower, half))
+    first_weight = batch.sums(batch.weight * in_first)
+    second_weight = batch.sums(batch.weight * ~in_first)
+    wanted = nu * (first_weight + second_weight) / 2
+    possible = np.minimum(wanted, np.minimum(first_weight, second_weight))
+    problems = Problems(
+        rows=batch.members,
+        linear=np.zeros(len(lower)),
+        lower=lower,
+        upper=upper,
+        edges=batch.edges,
+        split=batch.sums(in_first).astype(np.int64),
+        tol_scale=np.ones(len(wanted)),
+    )
+    state = State.cold(problems, batch.fill(upper, possible) - batch.fill(-lower, possible))
     margin = _solve_for_margin(operator, problems, state, settings, first_sign)
-    # A class too light for its half has every row at the bound, so any wider margin on its side
-    # is optimal too. Widening it by the shortfall lets the class fade out with its weight.
-    widening = margin * (wanted / half - 1)
-    shift = first_sign * widening * np.where(sides[0] < sides[1], -1, 1)
+    # A class that is too light has every coefficient at its bound, so a wider margin on its side is
+    # optimal too. Widen it in proportion to the shortfall: as the class's weight goes to 0, the
+    # region where it is predicted then shrinks to nothing.
+    widening = margin * (wanted / possible - 1)
+    shift = first_sign * widening * np.where(first_weight < second_weight, -1, 1)
     scale = 1 / (margin + widening)
-    coef, limit = state.coef * batch.each(scale), batch.weight * batch.each(scale)
-    intercept = (state.multipliers.mean(axis=1) + shift) * scale
-    return DualSolution(coef, limit, intercept, scale, 1.0, problems, state)
+    intercept = (state.multipliers.sum(axis=1) / 2 + shift) * scale
+    factors = batch.each(scale)
+    return DualSolution(
+        state.coef * factors, batch.weight * factors, intercept, problems, state, scale=scale
+    )
 
 
 def _solve_for_margin(
     operator: Operator, problems: Problems, state: State, settings: Settings, first_sign: np.ndarray
 ) -> np.ndarray:
-    """The answer will be divided by the margin, so a narrow one needs a finer tolerance."""
-    unit, scale, allowed = problems.unit, np.abs(operator.diagonal).mean(), settings
+    """Solve nu classifiers to `tol` times their margin, which is not known at first; return it."""
+    tol_scale = problems.tol_scale
+    kernel_size = np.abs(operator.diagonal).mean()
+    finest = _FINEST_MARGIN * kernel_size
+    allowed = settings
     while True:
         solve(operator, problems, state, allowed)
+        violation = state.kkt_violation
         margin = first_sign * (state.multipliers[:, 1] - state.multipliers[:, 0]) / 2
-        coarse = (margin < unit) & (state.status == SOLVED) & (unit > 1e-12 * scale)
+        coarse = (margin < tol_scale) & (state.status == SOLVED) & (tol_scale > finest)
         if not coarse.any():
             break
-        # While the gap still hides the margin, refine only as far as it takes to see it.
-        finer = np.minimum(state.kkt_violation / settings.tol, unit) / 10
-        unit[coarse] = np.where(margin < 2 * state.kkt_violation, finer, 0.9 * margin)[coarse]
-        unit[:] = np.maximum(unit, 1e-12 * scale)
-        # A margin this narrow is usually none at all, and chasing it would take very long.
-        if allowed is settings and ((margin + state.kkt_violation)[coarse] < _NARROW * scale).any():
-            steps = 2 * state.steps.max() + 10 * np.diff(problems.edges).max() + 50_000
-            if not 0 <= settings.max_iter <= steps:
-                allowed = settings._replace(max_iter=int(steps))
-    unresolved = (margin < np.maximum(unit, state.kkt_violation)) | (state.status != SOLVED)
-    state.status[unresolved & (state.steps != settings.max_iter)] = NO_MARGIN
-    return np.maximum(margin, np.maximum(state.kkt_violation, settings.tol * unit))
+        # While the violation still hides the margin, refine only as far as it takes to see it.
+        tenfold = np.minimum(violation / settings.tol, tol_scale) / 10
+        tol_scale[coarse] = np.where(margin < 2 * violation, tenfold, 0.9 * margin)[coarse]
+        tol_scale[:] = np.maximum(tol_scale, finest)
+        narrow = ((margin + violation)[coarse] < _NARROW_MARGIN * kernel_size).any()
+        if narrow and allowed is settings:
+            spare = _NARROW_STEPS + _NARROW_STEPS_PER_VARIABLE * np.diff(problems.edges).max()
+            max_iter = int(2 * state.n_iter.max() + spare)
+            if not 0 <= settings.max_iter <= max_iter:
+                allowed = settings._replace(max_iter=max_iter)
+    unresolved = (margin < np.maximum(tol_scale, violation)) | (state.status != SOLVED)
+    state.status[unresolved & (state.n_iter != settings.max_iter)] = NO_MARGIN
+    return np.maximum(margin, np.maximum(violation, settings.tol * tol_scale))
 
 
 def solve_nu_svr(
@@ -154,89 +211,120 @@ def solve_nu_svr(
     nu: float,
     earlier: DualSolution | None,
 ) -> DualSolution:
-    """Each sample has two variables: one pulls the function up, and one down."""
-    C, nu = float(C), float(nu)
-    limit, (centred, centre, unit) = C * batch.weight, _centred(batch)
-    rows, linear = np.tile(batch.members, 2), np.tile(centred, 2)
-    box = _signed_box(np.repeat([1, -1], len(limit)), np.tile(limit, 2))
-    problems = Problems(rows, linear, *box, 2 * batch.edges, batch.sizes, unit)
-    same_form = earlier is not None and len(earlier.state.coef) == len(rows)
-    if earlier is not None and same_form and 1 <= C / earlier.C <= 1000:
-        state = _grown(problems, earlier, C / earlier.C)
+    """Nu-SVR: minimise `b'Kb / 2 - y'b`, where b is the sum of two variables for each sample.
+
+    One lies in `[0, C * w]` and pulls the function up, and one in `[-C * w, 0]` pulls it down. The
+    first kind sum to `C * nu * W / 2`, and the second to its negative.
+    """
+    bound = C * batch.weight
+    zeros = np.zeros(len(bound))
+    target = _centred(batch)
+    problems = Problems(
+        rows=np.concatenate([batch.members, batch.members]),
+        linear=np.concatenate([target.values, target.values]),
+        lower=np.concatenate([zeros, -bound]),
+        upper=np.concatenate([bound, zeros]),
+        edges=2 * batch.edges,
+        split=batch.sizes,
+        tol_scale=target.tol_scale,
+    )
+    if (
+        earlier is not None
+        and len(earlier.state.coef) == len(problems.rows)
+        and 1 <= C / earlier.C <= _MOST_GROWTH
+    ):
+        state = _scaled(problems, earlier.state, C / earlier.C)
     else:
-        filled = batch.fill(limit, nu * batch.sums(limit) / 2)
+        filled = batch.fill(bound, nu * batch.sums(bound) / 2)
         state = State.cold(problems, np.concatenate([filled, -filled]))
     solve(operator, problems, state, settings)
     if state.status[0] == STALLED:
         # Where the tube has no width, the mass that nu demands beyond the fit's needs sits in both
         # variables of a sample. It cancels, but its rounding does not. Plain SVR has no such mass.
         no_tube = solve_epsilon_svr(operator, batch, settings, C, 0.0, None)
-        if no_tube.state.status[0] == SOLVED and np.abs(no_tube.coef).sum() <= nu * limit.sum():
+        if no_tube.state.status[0] == SOLVED and np.abs(no_tube.coef).sum() <= nu * bound.sum():
             return no_tube
-    coef = state.coef.reshape(2, -1).sum(axis=0)
-    return DualSolution(
-        coef, limit, centre + state.multipliers.mean(axis=1), _ONE, C, problems, state
-    )
+    coef = state.coef[: len(bound)] + state.coef[len(bound) :]
+    intercept = target.mean + state.multipliers.sum(axis=1) / 2
+    return DualSolution(coef, bound, intercept, problems, state, C)
 
 
 def solve_one_class(
     operator: Operator, batch: Batch, settings: Settings, nu: float
 ) -> DualSolution:
-    zeros, mass = np.zeros(len(batch.members)), nu * batch.sums(batch.weight)
-    layout = batch.edges, batch.sizes, np.minimum(mass, 1)
-    problems = Problems(batch.members, zeros, zeros, batch.weight, *layout)
-    state = State.cold(problems, batch.fill(batch.weight, mass))
+    """The one-class SVM: minimise `b'Kb / 2`, with `0 <= b <= w` and `sum(b) = nu * W`."""
+    zeros = np.zeros(len(batch.members))
+    total = nu * batch.sums(batch.weight)
+    problems = Problems(
+        rows=batch.members,
+        linear=zeros,
+        lower=zeros,
+        upper=batch.weight,
+        edges=batch.edges,
+        split=batch.sizes,
+        tol_scale=np.minimum(total, 1),
+    )
+    state = State.cold(problems, batch.fill(batch.weight, total))
     solve(operator, problems, state, settings)
     # Rows on the boundary lie within the tolerance of it, on either side. Drawing it just outside
     # them all leaves only rows at their bound as outliers, and those weigh at most nu.
     inside = state.neg_gradient[state.coef < batch.weight]
     edge = inside.max() if len(inside) else state.multipliers[0, 0]
-    doubt = rounding_error(
-        operator.rounding, batch.members, state.coef, state.exact_coef
-    ) + 1e-13 * abs(edge)
-    intercept = np.maximum(state.multipliers[:, 0], edge + min(doubt, settings.tol))
-    return DualSolution(state.coef, batch.weight, intercept, _ONE, 1.0, problems, state)
+    error = rounding_error(operator.rounding, batch.members, state.coef, state.exact_coef)
+    doubt = min(error + _ROUNDING * abs(edge), settings.tol)
+    intercept = np.maximum(state.multipliers[:, 0], edge + doubt)
+    return DualSolution(state.coef, batch.weight, intercept, problems, state)
 
 
-def _signed_box(signs: np.ndarray, limit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    signed = signs * limit
+def _signed_box(signs: np.ndarray, bound: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The lower and upper bounds of `0 <= signs * b <= bound`."""
+    signed = signs * bound
     return np.minimum(signed, 0), np.maximum(signed, 0)
 
 
-def _centred(batch: Batch) -> tuple[np.ndarray, float, np.ndarray]:
-    """The target less its mean, that mean, and a unit that keeps `tol` in scale with the target."""
+class _Centred(NamedTuple):
+    values: np.ndarray  # the target less its mean
+    mean: float
+    tol_scale: np.ndarray  # 1, unless the target's deviation is below that or very far above
+
+
+def _centred(batch: Batch) -> _Centred:
     shares = batch.weight / batch.weight.sum()
-    centre = float((shares * batch.target).sum())
-    centred = batch.target - centre
-    spread = np.sqrt((shares * centred * centred).sum()) if np.ptp(batch.target) > 0 else 1.0
-    return centred, centre, np.array([np.clip(1.0, 1e-6 * spread, spread)])
+    mean = float((shares * batch.target).sum())
+    values = batch.target - mean
+    varies = (values != values[0]).any()
+    deviation = float((shares * values * values).sum()) ** 0.5 if varies else 1.0
+    tol_scale = min(max(1.0, _FINEST_TARGET_SHARE * deviation), deviation)
+    return _Centred(values, mean, np.array([tol_scale]))
 
 
-def _resume(
+def _warm_start(
     batch: Batch, problems: Problems, C: float, earlier: DualSolution | None
 ) -> State | None:
-    """A start from the same batch's machines at a smaller C, or with more members in play."""
-    if earlier is None or not 1 <= C / earlier.C <= 1000:
+    """A feasible start from an `earlier` solution, if it is of use."""
+    if earlier is None or not 1 <= C / earlier.C <= _MOST_GROWTH:
         return None
     old = earlier.state
     if C == earlier.C:
+        # Some bounds have fallen. Clip to them, and take the excess of the sum from the others.
         coef = np.clip(old.coef, problems.lower, problems.upper)
         excess = batch.sums(coef)
         side = batch.each(np.sign(excess))
         coef -= side * batch.fill(np.maximum(side * coef, 0), np.abs(excess))
-        return State.at(
-            coef, old.coef.copy(), old.neg_gradient.copy(), old.exact_coef.copy(), len(excess)
+        return State.warm(
+            problems, coef, old.coef.copy(), old.neg_gradient.copy(), old.exact_coef.copy()
         )
-    # Where most coefficients are at their limit they will stay there, and so grow with C.
-    at_limit = np.abs(old.coef) == earlier.limit
-    grows = 2 * batch.sums(at_limit) > batch.sums(old.coef != 0)
-    return _grown(problems, earlier, batch.each(np.where(grows, C / earlier.C, 1.0)))
+    # Where most coefficients are at their bound they will stay there, and so grow with C.
+    at_bound = np.abs(old.coef) == earlier.bound
+    grows = 2 * batch.sums(at_bound) > batch.sums(old.coef != 0)
+    return _scaled(problems, old, batch.each(np.where(grows, C / earlier.C, 1.0)))
 
 
-def _grown(problems: Problems, earlier: DualSolution, growth: np.ndarray | float) -> State:
-    old = earlier.state
+def _scaled(problems: Problems, old: State, growth: np.ndarray | float) -> State:
+    """The start `growth * old.coef`, whose gradient follows from the old one."""
     coef = np.clip(growth * old.coef, problems.lower, problems.upper)
+    rounding = 4 * np.finfo(np.float64).eps * np.abs(coef)
     for bound in problems.lower, problems.upper:
-        np.copyto(coef, bound, where=np.abs(coef - bound) <= 1e-15 * np.abs(coef))
+        np.copyto(coef, bound, where=np.abs(coef - bound) <= rounding)
     neg_gradient = old.neg_gradient - (growth - 1) * (problems.linear - old.neg_gradient)
-    return State.at(coef, coef.copy(), neg_gradient, growth * old.exact_coef, len(problems.split))
+    return State.warm(problems, coef, coef.copy(), neg_gradient, growth * old.exact_coef)

@@ -9,7 +9,12 @@ from gramian.operators.base import CoefGroup
 from gramian.runtime.jit import jit
 from gramian.svm.formulations import Batch
 
-_VALUES_PER_BATCH, _MEMBERS_PER_BATCH = 1 << 22, 1 << 15
+# A batch is one task for a thread, and one trip through Python. Pairs are added until their kernel
+# matrices hold this many values, or their share of all pairs' if that is more, or until its arrays
+# would outgrow the processor's cache.
+_VALUES_PER_BATCH = 1 << 22
+_SHARE_PER_BATCH = 1 / 16
+_MEMBERS_PER_BATCH = 1 << 15
 
 
 @cache
@@ -23,30 +28,32 @@ def batches(class_of: np.ndarray, weight: np.ndarray, classes: int) -> list[Batc
     used = np.flatnonzero(weight)
     used = used[np.argsort(class_of[used], kind="stable")]
     counts = np.bincount(class_of[used], minlength=classes)
-    starts, (first, second) = np.cumsum(counts) - counts, pairs(classes)
+    starts = np.cumsum(counts) - counts
+    first, second = pairs(classes)
     # scikit-learn's signs: a lone pair favours its second class, and all others their first.
     signs = np.array([-1.0, 1.0] if classes == 2 else [1.0, -1.0])
 
     def batch(some: slice) -> Batch:
         own = np.array([first[some], second[some]]).T.ravel()
-        lines = np.array([second[some] - 1, first[some]]).T.ravel()
+        dual_rows = np.array([second[some] - 1, first[some]]).T.ravel()
         lengths = counts[own]
         edges = np.concatenate([[0], np.cumsum(lengths)])
         members = used[np.arange(edges[-1]) + (starts[own] - edges[:-1]).repeat(lengths)]
         target = signs[np.arange(len(own)) & 1].repeat(lengths)
-        return Batch(members, target, weight[members], lines.repeat(lengths), edges[::2].copy())
+        return Batch(members, target, weight[members], dual_rows.repeat(lengths), edges[::2].copy())
 
     if classes == 2:
         return [batch(slice(None))]
     sizes = counts[first] + counts[second]
-    load = np.cumsum(np.maximum(sizes**2 / _VALUES_PER_BATCH, sizes / _MEMBERS_PER_BATCH))
+    values = max(_VALUES_PER_BATCH, _SHARE_PER_BATCH * (sizes**2).sum())
+    load = np.cumsum(np.maximum(sizes**2 / values, sizes / _MEMBERS_PER_BATCH))
     cuts = np.flatnonzero(np.diff(load.astype(np.int64))) + 1
     return [batch(slice(*ends)) for ends in pairwise([0, *cuts, len(sizes)])]
 
 
 @cache
 def machines_of_class(classes: int) -> np.ndarray:
-    """Entry (c, r) is the machine that line r of `dual_coef_` feeds, for a vector of class c."""
+    """Entry (c, r) is the machine that row r of `dual_coef_` feeds, for a vector of class c."""
     first, second = pairs(classes)
     machines = np.empty((classes, classes - 1), np.int64)
     machines[first, second - 1] = machines[second, first] = np.arange(len(first))
@@ -68,13 +75,15 @@ def class_scores(outputs: np.ndarray, classes: int) -> np.ndarray:
 
 
 def winners(scores: np.ndarray) -> np.ndarray:
+    """The position of each row's predicted class, from its `class_scores`."""
     return (scores > 0).astype(np.int64) if scores.ndim == 1 else scores.argmax(axis=1)
 
 
 @jit
 def count_votes(outputs: np.ndarray, classes: int) -> np.ndarray:
     """Votes, plus the summed outputs squeezed into (-1/3, 1/3), where they only break ties."""
-    scores, sums = np.zeros((len(outputs), classes)), np.zeros((len(outputs), classes))
+    scores = np.zeros((len(outputs), classes))
+    sums = np.zeros((len(outputs), classes))
     for row in range(len(outputs)):
         pair = 0
         for first in range(classes):

@@ -59,7 +59,8 @@ class SVMPath:
         else:
             setup = earlier.setup
         self._threads = threads
-        self._solutions = svm._solve_all(setup, threads, earlier)
+        # Any number of paths may run at once, so none gets a large working set.
+        self._solutions = svm._solve_all(setup, threads, earlier, memory_share=0.0)
         # Once no coefficient is at its bound, a larger C changes nothing.
         if earlier is None or not self._solutions.equals(earlier):
             self._last_outputs = None

@@ -100,7 +100,8 @@ def _couple(wins: np.ndarray, classes: int) -> np.ndarray:
     """Minimise the sum over pairs of `(r_ji p_i - r_ij p_j) ** 2`, with `sum(p) = 1`."""
     first, second = pairs(classes)
     beats = np.zeros((len(wins), classes, classes))
-    beats[:, first, second], beats[:, second, first] = wins, 1 - wins
+    beats[:, first, second] = wins
+    beats[:, second, first] = 1 - wins
     # Adding 1 throughout adds a constant on the constraint, and makes the matrix invertible.
     system = 1 - beats * beats.transpose(0, 2, 1)
     own = np.arange(classes)
@@ -112,11 +113,13 @@ def _couple(wins: np.ndarray, classes: int) -> np.ndarray:
 def bend_to_agree(chances: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """Where the predicted class is not the likeliest, make the least change after which it is.
 
-    It is pooled with the classes above it. A slight lead then keeps the order of the scores.
+    Its probability is averaged with those of the classes above it. It then gets a slight lead,
+    which grows with its lead in `scores`, so that ranking rows by either gives the same order.
     """
     winner = scores.argmax(axis=1)
     rows = np.flatnonzero(chances.argmax(axis=1) != winner)
-    some, here = chances[rows], (np.arange(len(rows)), winner[rows])
+    some = chances[rows]
+    here = np.arange(len(rows)), winner[rows]
     own = some[here][:, None]
     some[here] = 0
     rivals = -np.sort(-some, axis=1)

@@ -13,6 +13,8 @@ from gramian.svm.solver.problem import Settings
 
 
 class BaseRegressor(RegressorMixin, BaseSVM):
+    """What the two regressors share."""
+
     C: float
 
     def predict(self, X: Any) -> np.ndarray:
@@ -26,14 +28,75 @@ class BaseRegressor(RegressorMixin, BaseSVM):
 class SVR(BaseRegressor):
     """Epsilon-support vector regression.
 
+    It finds the smoothest function that keeps the targets within a tube around it, and pays C for
+    each unit by which a target lies outside.
+
     Parameters
     ----------
+    kernel : str, kernel or callable, default="rbf"
+        One of "rbf", "linear", "poly", "sigmoid", "laplacian" and "precomputed", or an object from
+        `gramian.kernels`. A callable takes two sets of rows or other items, and returns their
+        matrix of values.
+    degree : int, default=3
+        The power of the "poly" kernel.
+    gamma : float, "scale" or "auto", default="scale"
+        The factor on distances or products, for kernels given by name. "scale" is `1 / (n_features
+        * X.var())`, with rows weighted, and "auto" is `1 / n_features`.
+    coef0 : float, default=0.0
+        The constant in the "poly" and "sigmoid" kernels.
+    tol : float, default=1e-3
+        The largest violation of the optimality (KKT) conditions that may remain. For a target whose
+        standard deviation is below 1 or above 1e6, it scales with that.
+    C : float, default=1.0
+        The price of each unit of error outside the tube. Larger values fit more closely.
     epsilon : float, default=0.1
         Errors smaller than this, in the target's units, cost nothing.
-    tol : float, default=1e-3
-        The largest violation of the optimality conditions that may remain. For a target whose
-        standard deviation is below 1 or above 1e6, it scales with that. The other parameters and
-        the attributes are those of `SVC`.
+    shrinking : bool, default=True
+        Whether to set aside, for a while, rows that are far from changing.
+    cache_size : float, default=200
+        Megabytes of kernel values that may be kept.
+    verbose : bool, default=False
+        Whether to print progress to stderr.
+    max_iter : int, default=-1
+        The most SMO steps for each machine; -1 sets no limit.
+    n_jobs : int or None, default=None
+        Threads to use; by default, all usable cores.
+
+    Attributes
+    ----------
+    support_ : ndarray of shape (n_SV,)
+        The training rows that are support vectors.
+    support_vectors_ : ndarray or sparse matrix of shape (n_SV, n_features)
+        Those rows; empty for a precomputed kernel.
+    n_support_ : ndarray of shape (1,)
+        Their number.
+    dual_coef_ : ndarray or sparse matrix of shape (1, n_SV)
+        Each support vector's coefficient.
+    intercept_ : ndarray of shape (1,)
+        The constant term.
+    coef_ : ndarray or sparse matrix of shape (1, n_features)
+        Each feature's weight; for the linear kernel only.
+    kernel_ : kernel or "precomputed"
+        The kernel that was used, with gamma as a number.
+    n_iter_ : int
+        The SMO steps taken.
+    fit_status_ : int
+        0 if the fit converged, and 1 if it warned that it did not.
+    shape_fit_ : tuple
+        The shape of the training rows.
+    n_features_in_ : int
+        Their number of columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their column names, if they had any.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from gramian import SVR
+    >>> X = np.linspace(0, 6, 60).reshape(-1, 1)
+    >>> model = SVR(C=10, epsilon=0.01).fit(X, np.sin(X[:, 0]))
+    >>> model.predict([[np.pi / 6], [np.pi / 2]]).round(1).tolist()
+    [0.5, 1.0]
     """
 
     epsilon: float
@@ -60,18 +123,82 @@ class SVR(BaseRegressor):
         self, operator: Operator, batch: Batch, settings: Settings, earlier: DualSolution | None
     ) -> DualSolution:
         return formulations.solve_epsilon_svr(
-            operator, batch, settings, self.C, self.epsilon, earlier
+            operator, batch, settings, float(self.C), float(self.epsilon), earlier
         )
 
 
 class NuSVR(BaseRegressor):
     """Nu-support vector regression.
 
+    It gives the models of `SVR`, and finds the width of the tube for itself.
+
     Parameters
     ----------
     nu : float in (0, 1], default=0.5
-        Sets the width of the tube: at most this share of the rows lie outside it, and at least
-        this share are support vectors. The other parameters and the attributes are those of `SVR`.
+        At most this share of the rows lie outside the tube, and at least this share are support
+        vectors.
+    C : float, default=1.0
+        The price of each unit of error outside the tube. Larger values fit more closely.
+    kernel : str, kernel or callable, default="rbf"
+        One of "rbf", "linear", "poly", "sigmoid", "laplacian" and "precomputed", or an object from
+        `gramian.kernels`. A callable takes two sets of rows or other items, and returns their
+        matrix of values.
+    degree : int, default=3
+        The power of the "poly" kernel.
+    gamma : float, "scale" or "auto", default="scale"
+        The factor on distances or products, for kernels given by name. "scale" is `1 / (n_features
+        * X.var())`, with rows weighted, and "auto" is `1 / n_features`.
+    coef0 : float, default=0.0
+        The constant in the "poly" and "sigmoid" kernels.
+    shrinking : bool, default=True
+        Whether to set aside, for a while, rows that are far from changing.
+    tol : float, default=1e-3
+        The largest violation of the optimality (KKT) conditions that may remain. For a target whose
+        standard deviation is below 1 or above 1e6, it scales with that.
+    cache_size : float, default=200
+        Megabytes of kernel values that may be kept.
+    verbose : bool, default=False
+        Whether to print progress to stderr.
+    max_iter : int, default=-1
+        The most SMO steps for each machine; -1 sets no limit.
+    n_jobs : int or None, default=None
+        Threads to use; by default, all usable cores.
+
+    Attributes
+    ----------
+    support_ : ndarray of shape (n_SV,)
+        The training rows that are support vectors.
+    support_vectors_ : ndarray or sparse matrix of shape (n_SV, n_features)
+        Those rows; empty for a precomputed kernel.
+    n_support_ : ndarray of shape (1,)
+        Their number.
+    dual_coef_ : ndarray or sparse matrix of shape (1, n_SV)
+        Each support vector's coefficient.
+    intercept_ : ndarray of shape (1,)
+        The constant term.
+    coef_ : ndarray or sparse matrix of shape (1, n_features)
+        Each feature's weight; for the linear kernel only.
+    kernel_ : kernel or "precomputed"
+        The kernel that was used, with gamma as a number.
+    n_iter_ : int
+        The SMO steps taken.
+    fit_status_ : int
+        0 if the fit converged, and 1 if it warned that it did not.
+    shape_fit_ : tuple
+        The shape of the training rows.
+    n_features_in_ : int
+        Their number of columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their column names, if they had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from gramian import NuSVR
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = NuSVR(nu=0.2, C=30).fit(X, y)
+    >>> round(len(model.support_) / len(X), 1)
+    0.2
     """
 
     nu: float
@@ -97,4 +224,6 @@ class NuSVR(BaseRegressor):
     def _solve(
         self, operator: Operator, batch: Batch, settings: Settings, earlier: DualSolution | None
     ) -> DualSolution:
-        return formulations.solve_nu_svr(operator, batch, settings, self.C, self.nu, earlier)
+        return formulations.solve_nu_svr(
+            operator, batch, settings, float(self.C), float(self.nu), earlier
+        )

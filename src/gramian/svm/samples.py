@@ -22,6 +22,7 @@ class Samples:
     ----------
     X : the rows that the kernel is evaluated on
     target : each sample's class code or value
+    merged : whether copies were looked for; a user's own kernel may tell them apart
     classes : the label of each class code, or None
     of_row : each caller's row's sample
     """
@@ -35,9 +36,12 @@ class Samples:
         kept: np.ndarray | None = None,
     ) -> None:
         """Rows outside `kept` must have no weight; where rows are merged, they leave no trace."""
-        self.classes, self.merged = classes, merge
+        self.classes = classes
+        self.merged = merge
         if not merge:
-            self.X, self.target, self.of_row = X, target, np.arange(len(target))
+            self.X = X
+            self.target = target
+            self.of_row = np.arange(len(target))
             return
         self.of_row = np.zeros(len(target), np.int64)
         if kept is not None:
@@ -56,9 +60,9 @@ class Samples:
         self.X = X[first] if sp.issparse(X) else _gathered(X, first)
         self.target = target[first]
 
-    def weigh(self, weights: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Each sample's weight, counting only the caller's `rows`."""
-        return np.bincount(self.of_row[rows], weights[rows], len(self.target))
+    def weigh(self, weights: np.ndarray) -> np.ndarray:
+        """Each sample's weight, from those of the caller's rows."""
+        return np.bincount(self.of_row, weights, len(self.target))
 
     def variance(self, weight: np.ndarray) -> float:
         """The weighted variance of all values in `X`, as `gamma="scale"` defines it."""
@@ -70,7 +74,9 @@ class Samples:
 
     @cached_property
     def _row_moments(self) -> tuple[np.ndarray, np.ndarray]:
-        X, features = self.X, self.X.shape[1]
+        """The mean and the variance of the values in each row."""
+        X = self.X
+        features = X.shape[1]
         if sp.issparse(X):
             means = X.sum(axis=1) / features
             return means, X.multiply(X).sum(axis=1) / features - means * means

@@ -10,8 +10,10 @@ from gramian.operators.factory import AnyKernel
 from gramian.svm.formulations import Batch, DualSolution
 from gramian.svm.one_vs_one import groups_of
 from gramian.svm.samples import Samples
-from gramian.svm.solver.decomposition import rounding_error
+from gramian.svm.solver.kkt import rounding_error
 from gramian.svm.solver.problem import MAX_ITER, NO_MARGIN, SOLVED, Settings
+
+_ROUNDING = 1e-12  # a share of a sample's weight that may be nothing but rounding
 
 
 class TrainingData(NamedTuple):
@@ -41,17 +43,22 @@ class Setup(NamedTuple):
 
 
 class Solutions(NamedTuple):
+    """The solver's answers for all batches of one fit."""
+
     setup: Setup
-    by_batch: list[DualSolution]  # for each batch
+    by_batch: list[DualSolution]
 
     def with_batches(self) -> Iterator[tuple[Batch, DualSolution]]:
+        """Each batch, with its solution."""
         return zip(self.setup.layout.batches, self.by_batch, strict=True)
 
     @property
-    def steps(self) -> np.ndarray:
-        return np.concatenate([solution.state.steps for solution in self.by_batch])
+    def n_iter(self) -> np.ndarray:
+        """Each machine's SMO steps."""
+        return np.concatenate([solution.state.n_iter for solution in self.by_batch])
 
     def equals(self, other: "Solutions") -> bool:
+        """Whether the machines are the very same."""
         return all(
             np.array_equal(ours.intercept, theirs.intercept)
             and np.array_equal(ours.coef, theirs.coef)
@@ -59,7 +66,7 @@ class Solutions(NamedTuple):
         )
 
     def intercepts(self) -> np.ndarray:
-        """For the kernel as the user knows it, not as the operator may have centred it."""
+        """Each machine's intercept, with any centring by the operator undone."""
         intercepts = [
             solution.intercept
             - self.setup.operator.origin_values(batch.members, solution.coef, batch.edges)
@@ -76,8 +83,8 @@ class Solutions(NamedTuple):
         ]
         if not unsolved:
             return None
-        kkt_violation, status = max(unsolved)
-        remaining = f"with an optimality gap of {kkt_violation:.3g} (tol={settings.tol:g})"
+        violation, status = max(unsolved)
+        remaining = f"with a KKT violation of {violation:.3g} (tol={settings.tol:g})"
         if status == MAX_ITER:
             return (
                 f"Solver terminated early (max_iter={settings.max_iter}) {remaining}. Raise "
@@ -95,15 +102,14 @@ class Solutions(NamedTuple):
 
     def outputs(self, targets: np.ndarray, settings: Settings) -> np.ndarray:
         """Each machine's value for each of the samples `targets`."""
-        operator, layout = self.setup.operator.whole, self.setup.layout
-        tol = settings.tol * self.by_batch[0].problems.unit.min()
+        operator = self.setup.operator.whole
+        layout = self.setup.layout
+        tol = settings.tol * self.by_batch[0].problems.tol_scale.min()
         sources, coef = self._table("coef", None)
         counts = np.bincount(layout.class_of[sources], minlength=len(layout.classes))
         worst = np.abs(coef).max(axis=0, initial=0)
-        if (
-            rounding_error(operator.rounding, sources, worst, np.zeros(len(worst)))
-            > tol * len(coef) ** 0.5
-        ):
+        error = rounding_error(operator.rounding, sources, worst, np.zeros(len(worst)))
+        if error > tol * len(coef) ** 0.5:
             operator = operator.exact
         intercepts = np.concatenate([solution.intercept for solution in self.by_batch])
         out = np.zeros((len(intercepts), len(targets)))
@@ -115,7 +121,9 @@ class Solutions(NamedTuple):
 
     def dual_coefficients(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """`support_`, `n_support_` and `dual_coef_`, over the caller's rows."""
-        (_, samples, weights), layout = self.setup.data, self.setup.layout
+        samples = self.setup.data.samples
+        weights = self.setup.data.weights
+        layout = self.setup.layout
         supporting, coef = self._table("coef", None)
         place = np.full(len(samples.target), -1)
         place[supporting] = np.arange(len(supporting))
@@ -126,44 +134,53 @@ class Solutions(NamedTuple):
         if len(rows) > len(supporting):
             copied = np.flatnonzero(np.bincount(columns)[columns] > 1)
             distinct, sample = np.unique(columns[copied], return_inverse=True)
-            limit = self._table("limit", supporting[distinct])[1][:, sample]
-            coef[:, copied] = _share_out(coef[:, copied], limit, sample, weights[rows[copied]])
+            bound = self._table("bound", supporting[distinct])[1][:, sample]
+            coef[:, copied] = _share_out(coef[:, copied], bound, sample, weights[rows[copied]])
             kept = coef.any(axis=0)
-            rows, coef = rows[kept], coef.compress(kept, axis=1)
+            rows = rows[kept]
+            coef = coef.compress(kept, axis=1)
         counts = np.bincount(layout.class_of[samples.of_row[rows]], None, len(layout.classes) or 1)
         return rows, counts, coef
 
     def _table(self, field: str, samples: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """A field of the machines in the layout of `dual_coef_`; by default for all that count."""
+        """Some samples, and their `field` of each solution in the layout of `dual_coef_`.
+
+        With `samples=None`, they are the support vectors, class by class.
+        """
         layout = self.setup.layout
         entries = [
             (batch, solution, np.flatnonzero(solution.coef))
             for batch, solution in self.with_batches()
         ]
         if samples is None:
-            counted = np.zeros(len(layout.weight), np.bool_)
+            supports = np.zeros(len(layout.weight), np.bool_)
             for batch, _, used in entries:
-                counted[batch.members[used]] = True
-            samples = np.flatnonzero(counted)
+                supports[batch.members[used]] = True
+            samples = np.flatnonzero(supports)
             samples = samples[np.argsort(layout.class_of[samples], kind="stable")]
         place = np.full(len(layout.weight), -1)  # the others go to a spare last column
         place[samples] = np.arange(len(samples))
         table = np.zeros((max(1, len(layout.classes) - 1), len(samples) + 1))
         for batch, solution, used in entries:
-            table[batch.line[used], place[batch.members[used]]] = getattr(solution, field)[used]
+            table[batch.dual_row[used], place[batch.members[used]]] = getattr(solution, field)[used]
         return samples, table[:, :-1]
 
 
 def _share_out(
-    coef: np.ndarray, limit: np.ndarray, sample: np.ndarray, weights: np.ndarray
+    coef: np.ndarray, bound: np.ndarray, sample: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
-    """Fill a sample's copies one after another, which leaves the fewest support vectors."""
+    """Divide each merged sample's coefficient among the rows that are copies of it.
+
+    Each column of `coef` and `bound` is a row of the caller's, and holds its whole sample's value.
+    `sample` numbers those. Copies are filled in turn, which leaves the fewest support vectors.
+    """
     order = np.argsort(sample, kind="stable")
-    before, total = np.empty(len(sample)), np.bincount(sample, weights)[sample]
+    total = np.bincount(sample, weights)[sample]
+    before = np.empty(len(sample))  # the weight of the sample's earlier copies
     running = np.cumsum(weights[order]) - weights[order]
     before[order] = running - running[np.searchsorted(sample[order], sample[order])]
     size = np.abs(coef)
-    left = np.divide(size, limit, out=np.zeros(size.shape), where=size > 0) * total - before
-    crumb = 1e-12 * (left + before)
-    full = (left > weights - crumb) | ((size == limit) & (size > 0))
-    return np.sign(coef) * limit / total * np.where(full, weights, left * (left > crumb))
+    left = np.divide(size, bound, out=np.zeros(size.shape), where=size > 0) * total - before
+    rounding = _ROUNDING * (left + before)
+    full = (left > weights - rounding) | ((size == bound) & (size > 0))
+    return np.sign(coef) * bound / total * np.where(full, weights, left * (left > rounding))

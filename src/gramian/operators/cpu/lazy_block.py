@@ -37,7 +37,7 @@ RowSource = FromPoints | FromMatrix | None
 class LazyBlock(NamedTuple):
     """K[rows, rows]. With no source, all its rows are there already."""
 
-    values: np.ndarray  # rows, padded to whole lanes, in the order they were asked for
+    values: np.ndarray  # room for rows, padded to whole lanes, in the order they are asked for
     slots: np.ndarray  # where in `values` each row is, or -1
     written: np.ndarray  # one number: how many rows are there
     diagonal: np.ndarray
@@ -55,9 +55,9 @@ class LazyBlock(NamedTuple):
 
 @jit(inline=True)
 def empty_block(
-    source: RowSource, rows: np.ndarray, diagonal: np.ndarray, space: np.ndarray
+    source: RowSource, rows: np.ndarray, diagonal: np.ndarray, space: np.ndarray, capacity: int
 ) -> LazyBlock:
-    """A block with no row yet. `diagonal` is the whole kernel's; `space` has room for all rows."""
+    """A block with no row yet. `diagonal` is the whole kernel's; `space` has `capacity` rows."""
     size = len(rows)
     stride = (size + width(space) - 1) // width(space) * width(space)
     slots = np.empty(size, np.int64)
@@ -67,7 +67,7 @@ def empty_block(
         own_diagonal[t] = diagonal[rows[t]]
     written = np.empty(1, np.int64)
     written[0] = 0
-    values = space[: size * stride].reshape(size, stride)
+    values = space[: capacity * stride].reshape(capacity, stride)
     panels = _prepare(source, rows, space)
     return LazyBlock(values, slots, written, own_diagonal, rows, panels, source)
 

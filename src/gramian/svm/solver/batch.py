@@ -1,55 +1,114 @@
-"""Solves a batch of problems: the small ones in compiled sweeps, the others one by one.
+"""Solves a batch of problems: the easy ones in one compiled sweep, the others one by one.
 
 The solver works on float32 kernel values where it can. It keeps an estimate of the error that
 this causes, and checks in float64 whenever that error could matter beside the tolerance.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from gramian.operators.base import Operator
 from gramian.operators.cpu.lazy_block import RowSource, empty_block
 from gramian.runtime.jit import jit
+from gramian.runtime.lanes import padded
 from gramian.runtime.raw import borrowed
-from gramian.runtime.scratch import scratch
-from gramian.svm.solver import smo
-from gramian.svm.solver.decomposition import Decomposition, rounding_error, variables
-from gramian.svm.solver.problem import SOLVED, UNFINISHED, Problems, Settings, State
-from gramian.svm.solver.selection import compute_intercept, find_violators
+from gramian.runtime.scratch import SCRATCH_BYTES, scratch
+from gramian.svm.solver import costs
+from gramian.svm.solver.decomposition import GOAL_MARGIN, Decomposition, largest_block
+from gramian.svm.solver.kkt import Extremes, compute_intercept, kkt_violation, rounding_error
+from gramian.svm.solver.problem import SOLVED, UNFINISHED, Problems, Settings, State, variables_of
+from gramian.svm.solver.smo import run_smo, update_gradient
 
-_LARGEST_WHOLE = 2048
+# The sweep computes rows of K one at a time, as SMO asks for them. That beats working sets for a
+# small problem, and for a larger one that has few support vectors, which only a trial can show.
+_LARGEST_SMALL = 2048  # variables
+_LARGEST_TRIAL = 8192
+_TRIAL_NANOSECONDS = 2e6  # for a trial's rows: what the decomposition's first rounds would take
+_FEWEST_TRIAL_ROWS = 100  # hardly any problem is solved with fewer
+_TRIAL_DISCOUNT = 8  # a trial reads so few rows that it can bear a source for a smaller block
+_EASY_STEPS = 3  # for each variable; a problem that needs more is better off with Newton steps
+_HANDOVER_NANOSECONDS = 3e5  # but to get those costs this much, which buys SMO steps too
+_WARM_GROWTH = 10  # a warm start's coefficients seldom grow by more than this factor
+
+
+class _SweepLimits(NamedTuple):
+    """When the sweep leaves a problem to the decomposition."""
+
+    rows: int  # of K
+    spare_steps: int  # beyond `_EASY_STEPS` for each variable
+    max_iter: int
 
 
 def solve(operator: Operator, problems: Problems, state: State, settings: Settings) -> None:
-    """Move `state` to the optimum of each problem, or as near as it can get."""
-    tolerances = settings.tol * problems.unit
+    """Move `state` to the optimum of each problem, or as near as it can get.
+
+    Each problem is, as `problem.py` explains after Chang and Lin's LIBSVM paper,
+
+        minimise    b'Kb / 2 - p'b + epsilon * sum(|b|)
+        subject to  lower <= b <= upper,  and the sums of b that `state.coef` has at the start.
+
+    Parameters
+    ----------
+    operator : K, among all the rows that `problems.rows` names
+    problems : P problems with N variables in all, as arrays of shape (N,) and (P,)
+    state : any feasible start, updated in place; its `status` then says how each problem ended
+    settings : the tolerance, and the limits on steps, memory and threads
+    """
+    tolerances = settings.tol * problems.tol_scale
     state.status[:] = UNFINISHED
-    _accept_optimal(problems, state, tolerances, operator.rounding)
-    if (state.status == SOLVED).all():
+    if state.coef.any() and not _accept_optimal(problems, state, tolerances, operator.rounding):
         return
-    # Float32 is of no use if one coefficient at its bound would err by more than the tolerance.
-    box = (problems.upper - problems.lower).mean() + problems.epsilon
-    if state.gradient_coef.any():  # a warm start shows how large the coefficients really get
-        box = min(box, 10 * np.abs(state.gradient_coef).max() + problems.epsilon)
-    if operator is not operator.exact and not operator.rounding.mean() * box <= tolerances.min():
+    if operator is not operator.exact and _too_coarse(operator, problems, state, tolerances.min()):
         if (state.gradient_coef != state.exact_coef).any():
-            state.gradient_coef[:], state.neg_gradient[:], state.exact_coef[:] = (
-                0,
-                problems.linear,
-                0,
-            )
+            state.gradient_coef[:] = state.exact_coef[:] = 0
+            state.neg_gradient[:] = problems.linear
         solve(operator.exact, problems, state, settings)
         state.exact_coef[:] = state.coef
         return
+    _sweep_easy_problems(operator, problems, state, settings, tolerances)
+    if _accept_optimal(problems, state, tolerances, operator.rounding):
+        for k in np.flatnonzero(state.status == UNFINISHED).tolist():
+            Decomposition(operator, problems, state, k, settings).run()
+
+
+def _too_coarse(operator: Operator, problems: Problems, state: State, tol: float) -> bool:
+    """Whether the rounding of K would exceed `tol` for a single coefficient at its bound."""
+    size = (problems.upper - problems.lower).sum() / len(problems.upper)
+    if state.gradient_coef.any():
+        size = min(size, _WARM_GROWTH * np.abs(state.gradient_coef).max())
+    rounding = operator.rounding.sum() / len(operator.rounding)
+    return not rounding * (size + problems.epsilon) <= tol
+
+
+def _sweep_easy_problems(
+    operator: Operator, problems: Problems, state: State, settings: Settings, tolerances: np.ndarray
+) -> None:
     sizes = problems.edges[1:] - problems.edges[:-1]
-    whole = min(_LARGEST_WHOLE, settings.largest_block(operator.dtype))
-    small = np.flatnonzero((state.status == UNFINISHED) & (sizes <= whole))
-    if len(small) and (source := operator.row_source(int(sizes[small].max()))):
+    itemsize = np.dtype(operator.dtype).itemsize
+    memory = min(settings.memory, SCRATCH_BYTES)
+    small = min(_LARGEST_SMALL, largest_block(memory, operator.dtype))
+
+    def sweep(source: RowSource, chosen: np.ndarray, size: int, rows: int) -> None:
+        spare_steps = int(_HANDOVER_NANOSECONDS / costs.smo_step(size, itemsize))
+        limits = _SweepLimits(rows, spare_steps, settings.max_iter)
         with scratch(operator.dtype) as space:
-            limit = int(settings.max_iter)
-            _sweep(source, operator.diagonal, space, small, problems, state, tolerances, limit)
-        _accept_optimal(problems, state, tolerances, operator.rounding)
-    for k in np.flatnonzero(state.status == UNFINISHED).tolist():
-        Decomposition(operator, problems, state, k, settings).run()
+            _sweep(source, operator.diagonal, space, chosen, problems, state, tolerances, limits)
+
+    tried = sizes <= small
+    size = int(sizes[tried].max(initial=0))
+    if size and (source := operator.row_source(size)):
+        sweep(source, tried, size, rows=size)
+        if tried.all():
+            return
+    else:
+        tried[:] = False
+    on_trial = ~tried & (sizes <= _LARGEST_TRIAL)
+    if size := int(sizes[on_trial].max(initial=0)):
+        affordable = _TRIAL_NANOSECONDS / costs.lazy_row(size, operator.cost * itemsize / 4)
+        rows = int(min(affordable, memory / (padded(size, operator.dtype) * itemsize)))
+        if rows >= _FEWEST_TRIAL_ROWS and (source := operator.row_source(size // _TRIAL_DISCOUNT)):
+            sweep(source, on_trial, size, rows)
 
 
 @jit
@@ -61,43 +120,57 @@ def _sweep(
     problems: Problems,
     state: State,
     tolerances: np.ndarray,
-    max_iter: int,
+    limits: _SweepLimits,
 ) -> None:
-    """Take each problem whole, and give it as many steps as an easy one needs."""
-    source, extremes = borrowed(source), np.empty((2, 2))
-    for k in chosen:
-        v, gradient_coef = (
-            variables(problems, state, k),
-            state.gradient_coef[problems.edges[k] : problems.edges[k + 1]],
-        )
-        block = empty_block(source, v.rows, diagonal, space)
-        smo.update_gradient(block, v, gradient_coef)
-        find_violators(v, 0.0, extremes, np.empty(len(gradient_coef), np.bool_))
-        budget = 3 * len(gradient_coef) + 1000
-        if max_iter >= 0:
-            budget = min(budget, max_iter - state.steps[k])
-        state.steps[k] += smo.run_smo(
-            block, v, gradient_coef, extremes, 0.9 * tolerances[k], budget, np.int64(0)
-        )[0]
+    """Run SMO on the whole of each `chosen` problem that is unfinished, within `limits`."""
+    source = borrowed(source)
+    extremes = Extremes(np.empty(2), np.empty(2))
+    for k in range(len(tolerances)):
+        if not chosen[k] or state.status[k] != UNFINISHED:
+            continue
+        v = variables_of(problems, state, k)
+        gradient_coef = state.gradient_coef[problems.edges[k] : problems.edges[k + 1]]
+        n = len(gradient_coef)
+        in_use = 0
+        for t in range(n):
+            in_use += (v.coef[np.uint64(t)] != 0) | (gradient_coef[np.uint64(t)] != 0)
+        if limits.rows < n and 2 * in_use > limits.rows:
+            continue
+        block = empty_block(source, v.rows, diagonal, space, min(n, limits.rows))
+        update_gradient(block, v, gradient_coef)
+        kkt_violation(v, extremes)
+        max_steps = _EASY_STEPS * n + limits.spare_steps
+        if limits.max_iter >= 0:
+            max_steps = min(max_steps, limits.max_iter - state.n_iter[k])
+        goal = GOAL_MARGIN * tolerances[k]
+        smo = run_smo(block, v, gradient_coef, extremes, goal, max_steps, np.int64(0))
+        state.n_iter[k] += smo.steps
 
 
 @jit(brief=True)
 def _accept_optimal(
     problems: Problems, state: State, tolerances: np.ndarray, rounding: np.ndarray
-) -> None:
-    """Mark as solved the problems that are so beyond doubt."""
-    extremes = np.empty((2, 2))
+) -> int:
+    """Mark as solved the problems that are so beyond doubt, and return how many are left."""
+    extremes = Extremes(np.empty(2), np.empty(2))
+    left = 0
     for k in range(len(tolerances)):
-        begin, end = problems.edges[k], problems.edges[k + 1]
-        doubtful = state.status[k] != UNFINISHED
-        for t in range(begin, end):
-            doubtful |= state.coef[np.uint64(t)] != state.gradient_coef[np.uint64(t)]
-        if not doubtful:
-            v = variables(problems, state, k)
-            state.kkt_violation[k] = find_violators(
-                v, 0.0, extremes, np.empty(end - begin, np.bool_)
-            )[0]
-            error = rounding_error(rounding, v.rows, v.coef, state.exact_coef[begin:end])
-            if state.kkt_violation[k] < tolerances[k] and error <= tolerances[k]:
-                state.multipliers[k, 0], state.multipliers[k, 1] = compute_intercept(v)
-                state.status[k] = SOLVED
+        if state.status[k] != UNFINISHED:
+            continue
+        begin = problems.edges[k]
+        end = problems.edges[k + 1]
+        stale = False
+        for t in range(np.uint64(begin), np.uint64(end)):
+            stale |= state.coef[t] != state.gradient_coef[t]
+        v = variables_of(problems, state, k)
+        state.kkt_violation[k] = np.inf if stale else kkt_violation(v, extremes)
+        if (
+            state.kkt_violation[k] < tolerances[k]
+            and rounding_error(rounding, v.rows, v.coef, state.exact_coef[begin:end])
+            <= tolerances[k]
+        ):
+            state.multipliers[k, 0], state.multipliers[k, 1] = compute_intercept(v)
+            state.status[k] = SOLVED
+        else:
+            left += 1
+    return left

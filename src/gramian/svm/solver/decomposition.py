@@ -1,16 +1,21 @@
-"""Solves one large or hard problem: narrows it to the variables that matter, block by block."""
+"""Solves one large or hard problem, a working set at a time."""
 
 import math
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import numpy as np
 
 from gramian.operators.base import Operator
 from gramian.operators.cpu.lazy_block import LazyBlock
-from gramian.runtime.jit import jit
+from gramian.operators.cpu.stored import StoredOperator
+from gramian.runtime.lanes import empty_aligned, padded
 from gramian.runtime.progress import report
-from gramian.runtime.scratch import scratch
+from gramian.runtime.scratch import SCRATCH_BYTES, scratch
 from gramian.runtime.threads import checkpoint
-from gramian.svm.solver import newton, smo
+from gramian.svm.solver import costs, kkt
+from gramian.svm.solver.kkt import Extremes, Violators, find_violators, rounding_error
+from gramian.svm.solver.newton import MOST_FREE, newton_step
 from gramian.svm.solver.problem import (
     MAX_ITER,
     SOLVED,
@@ -19,230 +24,280 @@ from gramian.svm.solver.problem import (
     Settings,
     State,
     Variables,
+    variables_of,
 )
 from gramian.svm.solver.selection import (
-    compute_intercept,
-    find_violators,
     positions,
     select_working_set,
     shrink,
-    subtract_from_gradient,
+    subtract_at,
     unshrink,
 )
+from gramian.svm.solver.smo import run_smo
 
-_SLACK = 0.1  # variables within this share of the gap of violating count as near
-_SHRINK_BELOW = 0.6  # narrow the problem once the near ones are at most this share of it
-_NARROWED_AIM = 0.15  # and then reduce their gap by this factor before looking at the rest
-_BLOCK_AIM = 0.1  # the same for one block, whose gap soon says little of the whole
-_WHOLE_AIM = 1e-4  # and for a block that holds all variables
-_BLOCK_BASE, _THIN_BLOCK_BASE = 256, 512
+# These were tuned on benchmarks/svm.py and random_fits.py. They change the speed, not the answer.
+_SLACK = 0.1  # a variable is active if it is within this share of the KKT violation of violating
+_SHRINK_BELOW = 0.6  # shrink once the active set is at most this share of the variables
+_SHRUNK_AIM = 0.15  # and then reduce the violation by this factor before looking at the rest
+_WORKING_SET_AIM = 0.1  # the same for a working set, whose violation soon says little of the whole
+_WHOLE_AIM = 1e-4  # and for one that holds all variables: as far as float32 can follow a gradient
+_BASE_SIZE = 256  # a working set holds the free variables, this many, and `4 * sqrt(n)` more
+_SPARSE_BASE_SIZE = 512  # and only these if K is nearly diagonal, which couples few variables
+_ROOMIER = 1.5  # it may be this much larger if it then holds the whole active set
 _HEAVY_SHARE = 1 / 6  # of variables in use; past it, K will be read several times over
-_NOBODY = np.empty(0, np.int64)
-_NOISE_MARGIN = 3  # the gap can be wrong by about this many typical errors
-_MOST_CHECKS = 5
+_FAR_FROM_DONE = 50  # times `tol`; closer than this, storing K no longer pays
+
+GOAL_MARGIN = 0.9  # SMO aims this much below a goal, since its own gradient is rounded
+_SMALLEST_BLOCK = 512  # variables, whatever the memory: 1 or 2 MB
+_WIDEST_LANES = 64  # float32 values in a SIMD value
+_MOST_EXACT_CHECKS = 5
+_MOST_SMO_CALLS = 50  # on one working set; the rest of the problem may have changed by then
+_LONGEST_SMO_CALL = 2e7  # nanoseconds, so that Ctrl-C is heeded
 
 
-@jit(brief=True)
-def variables(problems: Problems, state: State, k: int) -> Variables:
-    """A view of problem `k`."""
-    span = slice(problems.edges[k], problems.edges[k + 1])
-    rows, lower, upper = problems.rows[span], problems.lower[span], problems.upper[span]
-    split, epsilon = problems.split[k], problems.epsilon
-    return Variables(rows, state.neg_gradient[span], state.coef[span], lower, upper, split, epsilon)
-
-
-@jit(brief=True)
-def rounding_error(
-    rounding: np.ndarray, rows: np.ndarray, coef: np.ndarray, exact_coef: np.ndarray
-) -> float:
-    """A bound, in practice, on the rounding error of `K[:, rows] @ (coef - checked)`."""
-    variance = 0.0
-    for t in range(len(rows)):
-        variance += (rounding[rows[t]] * (coef[t] - exact_coef[t])) ** 2
-    return _NOISE_MARGIN * math.sqrt(variance)
+def largest_block(memory: float, dtype: Any) -> int:
+    """The most variables whose block of K, padded to whole lanes, fits into `memory` bytes."""
+    side = int((memory / np.dtype(dtype).itemsize) ** 0.5)
+    return max(_SMALLEST_BLOCK, side // _WIDEST_LANES * _WIDEST_LANES)
 
 
 class _GiveUp(Exception):
-    """Unwinds to `run`; the slopes may then be out of date."""
+    """Unwinds to `run`; the gradient may then be out of date."""
 
 
 class Decomposition:
+    """Solves problem `k` of a batch by the decomposition method, with shrinking.
+
+    See sections 4.1 and 5.1 of Chang and Lin's LIBSVM paper. Where LIBSVM's working set is one
+    pair, ours is hundreds or thousands of variables, so that kernel values are computed in blocks.
+    Each round
+
+    1. finds the active set: the variables that violate the KKT conditions, or nearly do;
+    2. shrinks the problem to those and recurses, if they are few, or else selects a working set
+       and solves for it by SMO and Newton steps;
+    3. updates the gradient of the variables that were left out.
+
+    It runs on `operator`, which may be float32, and checks the answer in float64 where needed.
+    """
+
     def __init__(
         self, operator: Operator, problems: Problems, state: State, k: int, settings: Settings
     ) -> None:
-        self.operator, self.state, self.k, self.settings = operator, state, k, settings
         span = slice(problems.edges[k], problems.edges[k + 1])
-        self.all, self.linear = variables(problems, state, k), problems.linear[span]
-        self.gradient_coef, self.exact_coef = state.gradient_coef[span], state.exact_coef[span]
-        self.tol, self.steps = settings.tol * problems.unit[k], int(state.steps[k])
-        self.zigzag = 0.0  # nanoseconds of pair steps since the last Newton step
-        self.effort = 0.0  # nanoseconds since the gap last halved
-        self.patience = 5e8 + 1e6 * len(self.linear)
-        self.first_violation = self.best_violation = math.inf
+        self._operator = operator
+        self._state = state
+        self._k = k
+        self._settings = settings
+        self._variables = variables_of(problems, state, k)
+        self._linear = problems.linear[span]
+        self._gradient_coef = state.gradient_coef[span]
+        self._exact_coef = state.exact_coef[span]
+        self._tol = settings.tol * problems.tol_scale[k]
+        self._n_iter = int(state.n_iter[k])
+        self._large_space = np.empty(0)
+        self._first_violation = math.inf
+        self._best_violation = math.inf
+        self._cost_since_newton = 0.0  # of SMO steps
+        self._cost_since_halving = 0.0  # of all work since the violation last halved
 
     def run(self) -> None:
-        v, state = self.all, self.state
-        v.neg_gradient[:] -= self._product(self.operator, v.coef - self.gradient_coef)
-        for checks in range(_MOST_CHECKS):
+        """Update the state of problem `k` to its optimum, or as near as it can get."""
+        v = self._variables
+        v.neg_gradient[:] -= self._product(self._operator, v.coef - self._gradient_coef)
+        for checks in range(_MOST_EXACT_CHECKS):
+            gave_up = False
             try:
-                kkt_violation, gave_up = self._descend(v, self.tol), False
-                if (
-                    rounding_error(self.operator.rounding, v.rows, v.coef, self.exact_coef)
-                    <= self.tol
-                ):
+                violation = self._descend(v, self._tol)
+                error = rounding_error(self._operator.rounding, v.rows, v.coef, self._exact_coef)
+                if error <= self._tol:
                     break
             except _GiveUp:
                 gave_up = True
-            kkt_violation = self._check()
-            if kkt_violation < self.tol or self._out_of_steps:
-                break
-            if gave_up and self.operator is self.operator.exact:
+            violation = self._exact_violation()
+            if violation < self._tol or self._out_of_steps or (gave_up and self._is_exact):
                 break
             if gave_up or checks > 0:
-                self.operator, self.effort, self.best_violation = (
-                    self.operator.exact,
-                    0.0,
-                    kkt_violation,
-                )
-        self.gradient_coef[:], kkt_violation = v.coef, max(kkt_violation, self._resolution())
-        state.multipliers[self.k], state.kkt_violation[self.k], state.steps[self.k] = (
-            compute_intercept(v),
-            kkt_violation,
-            self.steps,
-        )
-        state.status[self.k] = (
-            SOLVED if kkt_violation < self.tol else MAX_ITER if self._out_of_steps else STALLED
+                self._operator = self._operator.exact
+                self._cost_since_halving = 0.0
+                self._best_violation = violation
+        violation = max(violation, self._resolution())
+
+        state, k = self._state, self._k
+        self._gradient_coef[:] = v.coef
+        state.multipliers[k] = kkt.compute_intercept(v)
+        state.kkt_violation[k] = violation
+        state.n_iter[k] = self._n_iter
+        state.status[k] = (
+            SOLVED if violation < self._tol else MAX_ITER if self._out_of_steps else STALLED
         )
 
     @property
     def _out_of_steps(self) -> bool:
-        return self.steps == self.settings.max_iter
+        return self._n_iter == self._settings.max_iter
+
+    @property
+    def _is_exact(self) -> bool:
+        return self._operator is self._operator.exact
 
     def _resolution(self) -> float:
-        """The smallest gap that even float64 can vouch for."""
-        v = self.all
-        return (
-            rounding_error(self.operator.exact.rounding, v.rows, v.coef, np.zeros(len(v.coef)))
-            / _NOISE_MARGIN
-        )
+        """The smallest violation that even float64 can vouch for."""
+        v = self._variables
+        error = rounding_error(self._operator.exact.rounding, v.rows, v.coef, np.zeros(len(v.coef)))
+        return error / kkt.ERRORS_IN_BOUND
 
     def _product(self, operator: Operator, coef: np.ndarray) -> np.ndarray | float:
-        rows, used = self.all.rows, positions(coef != 0)
+        """`K @ coef` over all of the problem's variables."""
+        rows = self._variables.rows
+        used = positions(coef != 0)
         if not len(used):
             return 0.0
-        return operator.multiply(rows, rows[used], coef[None, used], self.settings.threads)[:, 0]
+        return operator.multiply(rows, rows[used], coef[None, used], self._settings.threads)[:, 0]
 
-    def _check(self) -> float:
-        """Compute the slopes afresh in float64, and return the gap."""
-        v = self.all
-        v.neg_gradient[:], self.exact_coef[:] = (
-            self.linear - self._product(self.operator.exact, v.coef),
-            v.coef,
-        )
+    def _exact_violation(self) -> float:
+        """Compute the gradient afresh in float64, and return the KKT violation."""
+        v = self._variables
+        v.neg_gradient[:] = self._linear - self._product(self._operator.exact, v.coef)
+        self._exact_coef[:] = v.coef
         if not np.isfinite(v.neg_gradient).all():
             raise ValueError(
                 "The dual coefficients or intercepts are not finite. The kernel values or C are "
                 "too large: standardise the features, or lower C."
             )
-        return find_violators(v, 0.0, np.empty((2, 2)), np.empty(len(v.rows), np.bool_))[0]
+        return kkt.kkt_violation(v, Extremes(np.empty(2), np.empty(2)))
 
     def _descend(self, v: Variables, goal: float) -> float:
-        """Improve `v` until its gap, which is returned, is below `goal`."""
+        """Improve `v` until its KKT violation, which is returned, is below `goal`."""
         n = len(v.rows)
-        extremes, active_set, chosen = np.empty((2, 2)), np.empty(n, np.bool_), _NOBODY
+        extremes = Extremes(np.empty(2), np.empty(2))
+        active_set = np.empty(n, np.bool_)
+        selected = np.empty(0, np.int64)
         while True:
             checkpoint()
-            kkt_violation, n_active, free = find_violators(v, _SLACK, extremes, active_set)
-            if kkt_violation < goal:
-                return kkt_violation
-            if self.effort > self.patience or self._out_of_steps:
+            found = find_violators(v, _SLACK, extremes, active_set)
+            violation = found.kkt_violation
+            if violation < goal:
+                return violation
+            stalled = self._cost_since_halving > costs.patience(len(self._linear))
+            if stalled or self._out_of_steps:
                 raise _GiveUp
-            if v is self.all:
-                self._watch(kkt_violation)
-            size, roomiest = self._block_sizes(n, free)
-            aim = None
+            if v is self._variables:
+                self._watch(violation)
+
+            size, roomiest = self._working_set_sizes(n, found)
             if n <= roomiest:
-                members, aim = np.arange(n), max(0.9 * goal, _WHOLE_AIM * kkt_violation)
-            elif n_active <= roomiest:
-                members, aim = (
-                    positions(active_set),
-                    max(0.9 * self.tol, _BLOCK_AIM * kkt_violation),
-                )
-            elif n_active < _SHRINK_BELOW * n and self.settings.shrinking:
-                members = positions(active_set)
+                aim = max(GOAL_MARGIN * goal, _WHOLE_AIM * violation)
+                self._solve_part(v, np.arange(n), aim, extremes)
+            elif found.n_active <= roomiest:
+                aim = max(GOAL_MARGIN * self._tol, _WORKING_SET_AIM * violation)
+                self._solve_part(v, positions(active_set), aim, extremes)
+            elif found.n_active < _SHRINK_BELOW * n and self._settings.shrinking:
+                aim = max(self._tol, _SHRUNK_AIM * violation)
+                self._solve_part(v, positions(active_set), aim, None)
             else:
-                members = chosen = select_working_set(v, extremes, chosen, size)
-                aim = max(0.5 * self.tol, _BLOCK_AIM * kkt_violation)
-            part = shrink(v, members)
-            try:
-                if aim is None:
-                    self._descend(part, max(self.tol, _NARROWED_AIM * kkt_violation))
-                else:
-                    with scratch(self.operator.dtype) as space:
-                        K = self.operator.block(part.rows, space, self.settings.threads)
-                        self._solve_block(K, part, extremes, aim)
-            finally:
-                others, rows, moved, steps = unshrink(v, members, part)
-            if not len(moved):
-                raise _GiveUp
-            if len(others):
-                change = self.operator.multiply(rows, moved, steps[None], self.settings.threads)
-                subtract_from_gradient(v, others, change)
-            self.effort += 5e4 + 0.1 * n * len(moved)
+                selected = select_working_set(v, extremes, selected, size)
+                aim = max(self._tol / 2, _WORKING_SET_AIM * violation)
+                self._solve_part(v, selected, aim, extremes)
 
-    def _block_sizes(self, n: int, free: int) -> tuple[int, int]:
-        """How many variables to choose, and how many to take if that is all that matter.
+    def _solve_part(
+        self, v: Variables, members: np.ndarray, aim: float, extremes: Extremes | None
+    ) -> None:
+        """Solve for some variables: as a working set if given `extremes`, or else by recursion."""
+        threads = self._settings.threads
+        part = shrink(v, members)
+        try:
+            if extremes is None:
+                self._descend(part, aim)
+            else:
+                with self._space_for(len(members)) as space:
+                    K = self._operator.block(part.rows, space, threads)
+                    self._solve_working_set(LazyBlock.filled(K, part.rows), part, extremes, aim)
+        finally:
+            moves = unshrink(v, members, part)
+        if not len(moves.rows):
+            raise _GiveUp
+        if len(moves.others):
+            steps = moves.steps[None]
+            change = self._operator.multiply(moves.other_rows, moves.rows, steps, threads)
+            subtract_at(v.neg_gradient, moves.others, change)
+        self._cost_since_halving += costs.gradient_update(len(v.rows), len(moves.rows))
 
-        A block that holds all free variables needs few rounds, and each round updates `n` slopes.
+    def _working_set_sizes(self, n: int, found: Violators) -> tuple[int, int]:
+        """How many variables to select, and how many to take if that is all that matter.
+
+        A working set that holds all free variables needs few rounds, and each round updates the
+        gradient of `n` variables.
         """
-        largest = self.settings.largest_block(self.operator.dtype)
-        # A nearly diagonal K couples few variables, and its updates are cheap.
-        thin = self.operator.whole is not self.operator
-        size = int(4 * math.sqrt(n)) + (_THIN_BLOCK_BASE if thin else _BLOCK_BASE + free)
-        return min(largest, size), min(largest, size * 3 // 2)
+        operator = self._operator
+        memory = self._settings.memory
+        stored = operator.values.nbytes if isinstance(operator, StoredOperator) else 0
+        spare = max(min(memory, SCRATCH_BYTES), memory - stored)
+        largest = largest_block(spare, operator.dtype)
+        nearly_diagonal = operator.whole is not operator
+        size = int(4 * math.sqrt(n))
+        size += _SPARSE_BASE_SIZE if nearly_diagonal else _BASE_SIZE + found.n_free
+        return min(largest, size), min(largest, int(_ROOMIER * size))
 
-    def _solve_block(self, K: np.ndarray, v: Variables, extremes: np.ndarray, goal: float) -> None:
+    def _space_for(self, size: int) -> AbstractContextManager[np.ndarray]:
+        """Room for the block of a working set. That of a large one is kept for this solve only."""
+        dtype = self._operator.dtype
+        needed = size * padded(size, dtype) * np.dtype(dtype).itemsize
+        if needed <= SCRATCH_BYTES:
+            return scratch(dtype)
+        if needed > self._large_space.nbytes:
+            # Pages cost nothing until they are written, so there is room for all later blocks.
+            most = min(self._settings.memory, 8 * padded(len(self._linear), np.float32) ** 2)
+            self._large_space = empty_aligned(int(max(most, needed)) // 8, np.float64)
+        return nullcontext(self._large_space.view(dtype))
+
+    def _solve_working_set(
+        self, block: LazyBlock, v: Variables, extremes: Extremes, goal: float
+    ) -> None:
+        """Take SMO steps, and a Newton step whenever they have cost as much as one."""
         n = len(v.rows)
-        block = LazyBlock.filled(K, v.rows)
-        first_step = self.steps
-        step_cost = 70 + K.itemsize * n / 32
-        gradient_coef, active_set, budget = v.coef.copy(), np.empty(n, np.bool_), 2 * n + 500
-        for _ in range(50):
-            if self.settings.max_iter >= 0:
-                budget = min(budget, self.settings.max_iter - self.steps)
-            steps, met = smo.run_smo(
-                block, v, gradient_coef, extremes, goal, budget, self.steps - first_step
-            )
-            self.steps += steps
-            self.zigzag += steps * step_cost
-            self.effort += steps * step_cost
-            if met or self._out_of_steps:
+        max_iter = self._settings.max_iter
+        step_cost = costs.smo_step(n, block.values.itemsize)
+        gradient_coef = v.coef.copy()
+        active_set = np.empty(n, np.bool_)
+        taken = 0
+        max_steps = 2 * n + 500  # what an easy working set needs
+        for _ in range(_MOST_SMO_CALLS):
+            if max_iter >= 0:
+                max_steps = min(max_steps, max_iter - self._n_iter)
+            smo = run_smo(block, v, gradient_coef, extremes, goal, max_steps, taken)
+            taken += smo.steps
+            self._n_iter += smo.steps
+            self._cost_since_newton += smo.steps * step_cost
+            self._cost_since_halving += smo.steps * step_cost
+            if smo.converged or self._out_of_steps:
                 return
             checkpoint()
-            kkt_violation, _, free = find_violators(v, 0.0, extremes, active_set)
-            if 2 < free <= newton.MOST_FREE and self.zigzag > newton.cost(free):
-                newton.step(block, v, gradient_coef)
-                self.zigzag, self.effort = 0.0, self.effort + newton.cost(free)
-                kkt_violation, _, free = find_violators(v, 0.0, extremes, active_set)
-            if kkt_violation < goal:
+            found = find_violators(v, 0.0, extremes, active_set)
+            newton_cost = costs.newton_step(found.n_free)
+            if 2 < found.n_free <= MOST_FREE and self._cost_since_newton > newton_cost:
+                newton_step(block, v, gradient_coef)
+                self._cost_since_newton = 0.0
+                self._cost_since_halving += newton_cost
+                found = find_violators(v, 0.0, extremes, active_set)
+            if found.kkt_violation < goal:
                 return
-            # Pair steps until the next Newton step is due, or for 20 ms at most.
-            due = min(newton.cost(free) - self.zigzag, 2e7)
-            budget = max(n, int(due / step_cost) + 1)
+            until_newton = costs.newton_step(found.n_free) - self._cost_since_newton
+            max_steps = max(n, int(min(until_newton, _LONGEST_SMO_CALL) / step_cost) + 1)
 
-    def _watch(self, kkt_violation: float) -> None:
+    def _watch(self, violation: float) -> None:
         """Follow the whole problem: for a stall, for the progress bar, and for heavy use of K."""
-        coef = self.all.coef
-        if self.first_violation == math.inf:
-            self.first_violation = kkt_violation
-        if kkt_violation < self.best_violation / 2:
-            self.best_violation, self.effort = kkt_violation, 0.0
-            report(
-                "solving",
-                math.log(self.first_violation / kkt_violation),
-                math.log(self.first_violation / self.tol) + 1,
-            )
-        if self.operator is self.operator.exact and kkt_violation < self._resolution():
+        if self._first_violation == math.inf:
+            self._first_violation = violation
+        if violation < self._best_violation / 2:
+            self._best_violation = violation
+            self._cost_since_halving = 0.0
+            done = math.log(self._first_violation / violation)
+            report("solving", done, math.log(self._first_violation / self._tol) + 1)
+        if self._is_exact and violation < self._resolution():
             raise _GiveUp
-        if kkt_violation > 50 * self.tol and np.count_nonzero(coef) > _HEAVY_SHARE * len(coef):
-            self.operator = self.operator.for_heavy_use(self.settings.threads)
+        if violation > _FAR_FROM_DONE * self._tol and is_heavy_use(self._variables.coef):
+            self._operator = self._operator.for_heavy_use(self._settings.threads)
+
+
+def is_heavy_use(coef: np.ndarray) -> bool:
+    """Whether so many variables are in use that storing K would pay."""
+    return bool(np.count_nonzero(coef) > _HEAVY_SHARE * len(coef))

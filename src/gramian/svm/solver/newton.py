@@ -1,31 +1,46 @@
-"""A Newton step on the free variables of a block.
+"""A Newton step on the free variables of a working set.
 
 Where K is badly conditioned (large C, small gamma, the linear kernel), moving two variables at a
 time zigzags for millions of steps. One Cholesky factorisation moves all free variables at once.
 """
 
-import math
+from typing import NamedTuple
 
 import numpy as np
 
 from gramian.operators.cpu.lazy_block import LazyBlock
 from gramian.runtime.jit import jit
-from gramian.runtime.lanes import aligned, empty_aligned, load, padded, store, width
+from gramian.runtime.lanes import empty_aligned, padded, width
 from gramian.runtime.raw import item, tail
+from gramian.svm.solver.cholesky import add_multiple, factorise, solve_in_place
+from gramian.svm.solver.kkt import is_free, rise_gain, smooth_range
 from gramian.svm.solver.problem import Variables
-from gramian.svm.solver.selection import is_free, positions, rise_gain
-from gramian.svm.solver.smo import reach, update_gradient
+from gramian.svm.solver.selection import positions
+from gramian.svm.solver.smo import update_gradient
 
 MOST_FREE = 2000  # the factorisation cannot be interrupted, and takes 8 bytes per entry
+_SUM_DRIFT = 1e-11  # how far, beside the coefficients' sizes, a step may change their sum
+# One step stops this many variables at their bounds, plus a share of all the free ones. Each costs
+# two triangular solves, so more would outlast the factorisation.
+_BOUNDS_MET = 64
+_BOUNDS_MET_SHARE = 8
 
 
-def cost(free: int) -> float:
-    """About how many nanoseconds a step takes."""
-    return 3e4 + free * free * (6 + free / 100)
+class _Constraints(NamedTuple):
+    """Each constraint keeps the sum of `direction[begins[k] : ends[k]]` at 0."""
+
+    begins: np.ndarray
+    ends: np.ndarray
+    corrections: np.ndarray  # row k changes that sum by 1, and no earlier one, at the least cost
 
 
-def step(block: LazyBlock, v: Variables, gradient_coef: np.ndarray) -> None:
-    """Improve `v`, whose slopes are up to date. Does nothing where K is indefinite."""
+def newton_step(block: LazyBlock, v: Variables, gradient_coef: np.ndarray) -> None:
+    """Minimise over the free variables of `v`, in place, with the others and the sums fixed.
+
+    This is a step of the primal active-set method for quadratic programs (Nocedal and Wright,
+    "Numerical Optimization", chapter 16). The arguments are those of `run_smo`, and the block must
+    be filled. It changes nothing where K is indefinite, or rounding would spoil the step.
+    """
     K = block.values
     free = _free_positions(v)
     side = padded(len(free), np.float64)
@@ -33,16 +48,20 @@ def step(block: LazyBlock, v: Variables, gradient_coef: np.ndarray) -> None:
     # A ridge just large enough to outweigh K's rounding keeps a singular block solvable.
     rounding = float(np.finfo(K.dtype).eps * block.diagonal[free].max())
     _gather(K, free, 2 * rounding * (4 + len(free) ** 0.5), factor)
-    if not _factorise(factor):
+    if not factorise(factor):
         return
-    coef, neg_gradient = v.coef.copy(), v.neg_gradient.copy()
+    old_coef = v.coef.copy()
+    old_neg_gradient = v.neg_gradient.copy()
     _walk(factor, free, v)
     update_gradient(block, v, gradient_coef)
-    moves, mean_neg_gradient = (v.coef - coef)[free], (neg_gradient + v.neg_gradient)[free] / 2
-    gain = (moves * (mean_neg_gradient - v.epsilon * np.sign(coef[free]))).sum()
-    drift = abs(moves.sum()) > 1e-11 * np.abs(v.coef[free]).sum()
-    if drift or not gain > 0:  # rounding has misled the walk
-        v.coef[:], v.neg_gradient[:], gradient_coef[:] = coef, neg_gradient, coef
+
+    moves = (v.coef - old_coef)[free]
+    mean_neg_gradient = (old_neg_gradient + v.neg_gradient)[free] / 2
+    decrease = (moves * (mean_neg_gradient - v.epsilon * np.sign(old_coef[free]))).sum()
+    drifted = abs(moves.sum()) > _SUM_DRIFT * np.abs(v.coef[free]).sum()
+    if drifted or not decrease > 0:
+        v.coef[:] = gradient_coef[:] = old_coef
+        v.neg_gradient[:] = old_neg_gradient
 
 
 @jit
@@ -55,74 +74,17 @@ def _free_positions(v: Variables) -> np.ndarray:
 
 @jit
 def _gather(K: np.ndarray, free: np.ndarray, ridge: float, out: np.ndarray) -> None:
-    """The upper triangle of K among the free variables, padded out with the identity."""
+    """Write the upper triangle of `K[free, free] + ridge * I`, padded out with the identity."""
     for a in range(len(out)):
-        line, first = tail(out, a * len(out)), max(0, a - width(out))
+        row = tail(out, a * len(out))
+        first = max(0, a - width(out))
         last = len(free) if a < len(free) else first
         start = free[min(a, len(free) - 1)] * K.shape[1]
         for b in range(first, last):
-            line[np.uint64(b)] = item(K, start + item(free, b))
+            row[np.uint64(b)] = item(K, start + item(free, b))
         for b in range(last, len(out)):
-            line[b] = 0
-        line[a] += ridge if a < len(free) else 1.0
-
-
-@jit
-def _factorise(A: np.ndarray) -> bool:
-    """Write the Cholesky factor of the upper triangle to the lower one, if there is one.
-
-    LAPACK's result would depend on how many threads BLAS has, which no thread can rely on fixing.
-    Each pass makes as many rows of the factor as there are lanes, four columns at a time.
-    """
-    side, lanes = len(A), width(A)
-    done = aligned(side * lanes, A)  # this pass's finished columns
-    for top in range(0, side, lanes):
-        for left in range(0, top + lanes, 4):
-            at = left * side
-            sum0, sum1 = load(A, at + top, A), load(A, at + side + top, A)
-            sum2, sum3 = load(A, at + 2 * side + top, A), load(A, at + 3 * side + top, A)
-            for k in range(left):
-                column = load(done, k * lanes, A)
-                sum0 = sum0 - column * item(A, at + k)
-                sum1 = sum1 - column * item(A, at + side + k)
-                sum2 = sum2 - column * item(A, at + 2 * side + k)
-                sum3 = sum3 - column * item(A, at + 3 * side + k)
-            for j in range(left, left + 4):
-                column, sum0, sum1, sum2 = sum0, sum1, sum2, sum3
-                for k in range(left, j):
-                    column = column - load(done, k * lanes, A) * item(A, j * side + k)
-                store(done, j * lanes, column)
-                pivot = A[j, j] if j < top else math.sqrt(done[j * lanes + j - top])
-                if not pivot > 0:
-                    return False
-                store(done, j * lanes, column * (1 / pivot))
-                for row in range(max(top, j), top + lanes):
-                    A[np.uint64(row), np.uint64(j)] = item(done, j * lanes + row - top)
-    return True
-
-
-@jit(reorder=True)
-def _dot(a: np.ndarray, b: np.ndarray) -> float:
-    result = 0.0
-    for k in range(len(a)):
-        result += item(a, k) * item(b, k)
-    return result
-
-
-@jit
-def _add(to: np.ndarray, factor: float, values: np.ndarray) -> None:
-    for k in range(len(values)):
-        to[np.uint64(k)] += factor * item(values, k)
-
-
-@jit
-def _solve(factor: np.ndarray, x: np.ndarray, first: int) -> None:
-    """Replace `x`, which is 0 before position `first`, by `inv(factor @ factor.T) @ x`."""
-    for a in range(first, len(x)):
-        x[a] = (x[a] - _dot(factor[a, first:a], x[first:a])) / factor[a, a]
-    for a in range(len(x) - 1, -1, -1):
-        x[a] /= factor[a, a]
-        _add(x, -x[a], factor[a, :a])
+            row[b] = 0
+        row[a] += ridge if a < len(free) else 1.0
 
 
 @jit
@@ -132,37 +94,46 @@ def _walk(factor: np.ndarray, free: np.ndarray, v: Variables) -> None:
     Holding a sum or a variable fixed is a constraint `normal . direction = 0`. Each is projected
     out along `inv(K) @ normal`, so the one factorisation serves the whole walk.
     """
-    _, neg_gradient, coef, lower, upper, split, epsilon = v
+    coef = v.coef
     n = len(free)
-    direction, floor, ceiling = np.empty(n), np.empty(n), np.empty(n)
-    in_first = 0
+    direction = np.empty(n)
+    floor = np.empty(n)
+    ceiling = np.empty(n)
+    split = 0  # how many free variables are in the first sum
     for a in range(n):
-        in_first += free[a] < split
+        split += free[a] < v.split
     for a in range(n):
-        t, pivot = free[a], free[0 if a < in_first else in_first]
+        t = free[a]
         # Gains matter only relative to each other within a sum, and small numbers solve better.
-        direction[a] = rise_gain(neg_gradient[t], coef[t], upper[t], epsilon)
-        direction[a] -= rise_gain(neg_gradient[pivot], coef[pivot], upper[pivot], epsilon)
-        floor[a], ceiling[a] = reach(coef[t], lower[t], upper[t], epsilon)
-    _solve(factor, direction, np.int64(0))
+        first = free[0 if a < split else split]
+        direction[a] = rise_gain(v.neg_gradient[t], coef[t], v.upper[t], v.epsilon)
+        direction[a] -= rise_gain(v.neg_gradient[first], coef[first], v.upper[first], v.epsilon)
+        floor[a], ceiling[a] = smooth_range(coef[t], v.lower[t], v.upper[t], v.epsilon)
+    solve_in_place(factor, direction, np.int64(0))
 
-    most = min(n, 64 + n // 8)
-    paths, spans = np.zeros((most + 2, n)), np.empty((most + 2, 2), np.int64)
-    held, count = np.zeros(n, np.bool_), 0
-    for begin, end in ((0, in_first), (in_first, n)):
+    most = min(n, _BOUNDS_MET + n // _BOUNDS_MET_SHARE)
+    room = most + 2
+    constraints = _Constraints(
+        np.empty(room, np.int64), np.empty(room, np.int64), np.zeros((room, n))
+    )
+    count = 0
+    for begin, end in ((0, split), (split, n)):
         if end > begin:
-            _constrain(factor, paths, spans, count, begin, end, direction)
+            _constrain(factor, constraints, count, begin, end, direction)
             count += 1
+    at_bound = np.zeros(n, np.bool_)
     while count < most:
         for _ in range(2):  # the first pass can itself cancel, where K is singular
-            _balance(direction, held, in_first)
-        length, blocker = 1.0, -1
+            _enforce(direction, at_bound, split)
+        length = 1.0
+        blocker = -1
         for a in range(n):
-            room = (ceiling[a] if direction[a] > 0 else floor[a]) - coef[free[a]]
+            distance = (ceiling[a] if direction[a] > 0 else floor[a]) - coef[free[a]]
             if not abs(direction[a]) < np.inf:
                 return
-            if abs(room) < length * abs(direction[a]):
-                length, blocker = room / direction[a], a
+            if abs(distance) < length * abs(direction[a]):
+                length = distance / direction[a]
+                blocker = a
         for a in range(n):
             moved = coef[free[a]] + length * direction[a]
             if a == blocker:
@@ -171,8 +142,8 @@ def _walk(factor: np.ndarray, free: np.ndarray, v: Variables) -> None:
             direction[a] *= 1 - length
         if blocker < 0:
             return
-        held[blocker] = True
-        _constrain(factor, paths, spans, count, blocker, blocker + 1, direction)
+        at_bound[blocker] = True
+        _constrain(factor, constraints, count, blocker, blocker + 1, direction)
         count += 1
 
 
@@ -187,34 +158,36 @@ def _span_sum(values: np.ndarray, begin: int, end: int) -> float:
 @jit
 def _constrain(
     factor: np.ndarray,
-    paths: np.ndarray,
-    spans: np.ndarray,
+    constraints: _Constraints,
     count: int,
     begin: int,
     end: int,
     direction: np.ndarray,
 ) -> None:
     """Make `direction[begin:end]` sum to 0, keeping the `count` earlier constraints."""
-    path = paths[count]
-    spans[count, 0], spans[count, 1] = begin, end
+    constraints.begins[count] = begin
+    constraints.ends[count] = end
+    correction = constraints.corrections[count]
     for a in range(begin, end):
-        path[a] = 1.0
-    _solve(factor, path, begin)
-    for earlier in range(count):
-        _add(path, -_span_sum(path, spans[earlier, 0], spans[earlier, 1]), paths[earlier])
-    scale = 1 / _span_sum(path, begin, end)
-    for a in range(len(path)):
-        path[a] *= scale
-    _add(direction, -_span_sum(direction, begin, end), path)
+        correction[a] = 1.0
+    solve_in_place(factor, correction, begin)
+    for k in range(count):
+        broken = _span_sum(correction, constraints.begins[k], constraints.ends[k])
+        add_multiple(correction, -broken, constraints.corrections[k])
+    scale = 1 / _span_sum(correction, begin, end)
+    for a in range(len(correction)):
+        correction[a] *= scale
+    add_multiple(direction, -_span_sum(direction, begin, end), correction)
 
 
 @jit(inline=True)
-def _balance(direction: np.ndarray, held: np.ndarray, in_first: int) -> None:
+def _enforce(direction: np.ndarray, at_bound: np.ndarray, split: int) -> None:
     """Remove what rounding left of the constraints: they must hold exactly."""
-    for begin, end in ((0, in_first), (in_first, len(direction))):
-        excess, moving = 0.0, 0
+    for begin, end in ((0, split), (split, len(direction))):
+        excess = 0.0
+        moving = 0
         for a in range(begin, end):
-            excess += 0.0 if held[a] else direction[a]
-            moving += not held[a]
+            excess += 0.0 if at_bound[a] else direction[a]
+            moving += not at_bound[a]
         for a in range(begin, end):
-            direction[a] = 0.0 if held[a] else direction[a] - excess / moving
+            direction[a] = 0.0 if at_bound[a] else direction[a] - excess / moving

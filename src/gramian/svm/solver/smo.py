@@ -1,28 +1,42 @@
-"""Sequential minimal optimisation on one block of the kernel matrix.
+"""Sequential minimal optimisation (SMO) on one block of the kernel matrix."""
 
-Pairs are chosen by the second-order rule of Fan, Chen and Lin, "Working set selection using
-second order information for training support vector machines" (2005).
-"""
+from typing import NamedTuple
 
 import numpy as np
 
 from gramian.operators.cpu.lazy_block import LazyBlock, row_offset
 from gramian.runtime.jit import jit
-from gramian.runtime.lanes import aligned, largest, load, maximum, repeat, store, tag, tagged, width
+from gramian.runtime.lanes import aligned, largest, load, maximum, repeat, store, width
 from gramian.runtime.raw import borrowed, item
+from gramian.svm.solver.argmax import position_of_largest
+from gramian.svm.solver.kkt import Extremes, fall_cost, middle, rise_gain, smooth_range
 from gramian.svm.solver.problem import Variables
-from gramian.svm.solver.selection import fall_cost, middle, rise_gain
 
 # A block that needs more steps than it has variables is zigzagging. Overshooting each step's
 # minimum, as in successive over-relaxation, still descends and saves about a quarter of them.
-_STRETCH = 1.6
+_OVER_RELAXATION = 1.6
+# The least curvature that a pair is credited with (LIBSVM's tau), beside the largest diagonal
+# value: about the rounding of each precision.
+_FLAT_FLOAT32 = 1e-7
+_FLAT_FLOAT64 = 1e-15
+_FLATTEST = 1e-30  # for a block of zeros
+
+
+class Progress(NamedTuple):
+    """How a call of `run_smo` ended."""
+
+    steps: int
+    converged: bool
 
 
 @jit(inline=True)
-def reach(coef: float, lower: float, upper: float, epsilon: float) -> tuple[float, float]:
-    """How far down and up a variable can go before a bound, or the objective's corner at 0."""
-    floor = 0.0 if epsilon > 0 and coef > 0 else lower
-    return floor, 0.0 if epsilon > 0 and coef < 0 else upper
+def _largest_excess(gain: float, neg_gradient: np.ndarray, fall: np.ndarray, offset: int) -> float:
+    """By how much `gain` exceeds the least cost in one sum, or 0."""
+    excess = repeat(fall, 0)
+    for at in range(0, len(neg_gradient), width(fall)):
+        cost = load(neg_gradient, at, fall) + load(fall, offset + at, fall)
+        excess = maximum(gain - cost, excess)
+    return largest(excess)
 
 
 @jit
@@ -30,104 +44,137 @@ def run_smo(
     block: LazyBlock,
     v: Variables,
     gradient_coef: np.ndarray,
-    extremes: np.ndarray,
+    extremes: Extremes,
     goal: float,
-    budget: int,
-    taken: int,
-) -> tuple[int, bool]:
-    """Move pairs of variables until the gap is below `goal` or `budget` steps are spent.
+    max_steps: int,
+    earlier_steps: int,
+) -> Progress:
+    """Solve the problem of `problem.py` for the n variables `v`, two at a time.
 
-    Returns the steps taken and whether the goal was met, and ends with `catch_up`. On the way the
-    slopes are followed in K's precision, from the middle of `limits` and in units of their gap.
-    `taken` counts the steps that this block has had already.
+    This is Platt's SMO with the second-order choice of pairs of Fan, Chen and Lin, "Working set
+    selection using second order information for training support vector machines" (2005): their
+    WSS 2. With two sums, the steps alternate between them.
+
+    Parameters
+    ----------
+    block : K among the variables, of shape (n, n)
+    v : updated in place; its gradient must be up to date, and is so again at the end
+    gradient_coef : a copy of `v.coef`, of shape (n,), kept equal to it
+    extremes : those of `v` at the start
+    goal : the KKT violation at which to stop
+    max_steps : after this many it stops too, and also when the block has no room for more rows
+    earlier_steps : how many steps these variables have had already
     """
-    block, v = borrowed(block), borrowed(v)
-    _, _, coef, lower, upper, split, epsilon = v
-    K, diagonal = block.values, block.diagonal
-    n, stride = K.shape
+    block = borrowed(block)
+    v = borrowed(v)
+    coef = v.coef
+    K = block.values
+    n = len(coef)
+    capacity, stride = K.shape
     lanes = width(K)
-    unit = max(extremes[0, 0] - extremes[0, 1], extremes[1, 0] - extremes[1, 1], goal)
-    corner = epsilon / unit
-    # Offsets that turn a slope into a gain or a cost, each sum's in a row of its own.
-    space = aligned(6 * stride, K)
-    neg_gradient, half_diagonal = space[:stride], space[stride : 2 * stride]
-    rise, fall = space[2 * stride : 4 * stride], space[4 * stride :]
-    for t in range(2 * stride):
-        space[t], rise[t], fall[t] = 0, -np.inf, np.inf
-    flattest = 1e-30
-    for t in range(n):
-        group = 1 if t >= split else 0
-        neg_gradient[t] = (
-            v.neg_gradient[t] - middle(extremes[group, 0], extremes[group, 1])
-        ) / unit
-        half_diagonal[t] = diagonal[t] / 2
-        rise[group * stride + t] = rise_gain(0.0, coef[t], upper[t], corner)
-        fall[group * stride + t] = fall_cost(0.0, coef[t], lower[t], corner)
-        flattest = max(flattest, abs(diagonal[t]) * (1e-7 if K.itemsize == 4 else 1e-15))
 
-    groups = 1 if split == n else 2
-    group, settled, steps = 0, 0, 0
+    # The loop follows its own gradient, in K's precision. Measured from the middle of each sum's
+    # extremes and in units of the violation, it loses little to float32.
+    unit = max(extremes.gain[0] - extremes.cost[0], extremes.gain[1] - extremes.cost[1], goal)
+    epsilon = v.epsilon / unit
+    space = aligned(7 * stride, K)
+    neg_gradient = space[:stride]
+    half_diagonal = space[stride : 2 * stride]
+    running = space[2 * stride : 3 * stride]
+    # Adding these to the gradient gives gains and costs. Each sum has a row, in which the other's
+    # variables and the padding can neither rise nor fall.
+    rise = space[3 * stride : 5 * stride]
+    fall = space[5 * stride :]
+    for t in range(2 * stride):
+        space[t] = 0
+        rise[t] = -np.inf
+        fall[t] = np.inf
+    flat = _FLAT_FLOAT32 if K.itemsize == 4 else _FLAT_FLOAT64
+    tau = _FLATTEST
+    for t in range(n):
+        group = 1 if t >= v.split else 0
+        centre = middle(extremes.gain[group], extremes.cost[group])
+        neg_gradient[t] = (v.neg_gradient[t] - centre) / unit
+        half_diagonal[t] = block.diagonal[t] / 2
+        rise[group * stride + t] = rise_gain(0.0, coef[t], v.upper[t], epsilon)
+        fall[group * stride + t] = fall_cost(0.0, coef[t], v.lower[t], epsilon)
+        tau = max(tau, abs(block.diagonal[t]) * flat)
+
+    n_groups = 1 if v.split == n else 2
+    group = converged_groups = steps = 0
     row_i = row_j = row_offset(block, np.int64(0))
-    step = 0.0
-    floors = np.empty(2)
-    floors[0] = floors[1] = -1.0
-    while steps < budget:
-        # Apply the last step, and find the variable that gains most by rising.
-        offset, base = group * stride, repeat(K, floors[group])
-        best, size = repeat(K, 0), repeat(K, step)
+    last_step = 0.0
+    while steps < max_steps and (capacity == n or block.written[0] + 2 <= capacity):
+        # Apply the last step, and find the variable i that gains most by rising.
+        offset = group * stride
+        best = repeat(K, -np.inf)
+        size = repeat(K, last_step)
         for at in range(0, stride, lanes):
             change = load(K, row_i + at, K) - load(K, row_j + at, K)
             value = load(neg_gradient, at, K) - change * size
             store(neg_gradient, at, value)
-            best = maximum(tagged(value - base + load(rise, offset + at, K), at), best)
-        i = tag(largest(best))
-        gain, row_i = item(neg_gradient, i) + item(rise, offset + i), row_offset(block, i)
+            best = maximum(value + load(rise, offset + at, K), best)
+            store(running, at, best)
+        i = position_of_largest(running, best)
+        gain = item(neg_gradient, i) + item(rise, offset + i)
+        row_i = row_offset(block, i)
 
-        # Find the partner whose fall improves the objective most. Costs are rounded just as the
+        # Find the partner j whose fall lowers the objective most. Costs are rounded just as the
         # gain was, so that a variable can never seem to be its own partner.
-        best, widest, least = repeat(K, 0), repeat(K, 0), repeat(K, flattest)
+        best = repeat(K, 0)
+        least = repeat(K, tau)
+        own_half = repeat(K, item(half_diagonal, i))
         for at in range(0, stride, lanes):
             excess = maximum(gain - (load(neg_gradient, at, K) + load(fall, offset + at, K)), 0)
-            curvature = load(half_diagonal, at, K) + item(half_diagonal, i) - load(K, row_i + at, K)
-            widest = maximum(excess, widest)
-            best = maximum(tagged(excess * excess / maximum(curvature, least), at), best)
-        j, kkt_violation = tag(largest(best)), largest(widest)
+            half_curvature = load(half_diagonal, at, K) + own_half - load(K, row_i + at, K)
+            best = maximum(excess * excess / maximum(half_curvature, least), best)
+            store(running, at, best)
+        j = position_of_largest(running, best)
         excess_j = gain - (item(neg_gradient, j) + item(fall, offset + j))
 
-        if kkt_violation * unit < goal or not excess_j > 0:
-            settled, step = settled + 1, 0.0
-            if settled == groups:
+        if not excess_j > 0 or (
+            excess_j * unit < goal
+            and _largest_excess(gain, neg_gradient, fall, offset) * unit < goal
+        ):
+            converged_groups += 1
+            last_step = 0.0
+            if converged_groups == n_groups:
                 break
         else:
-            floors[group], row_j = gain - 2 * kkt_violation, row_offset(block, j)
-            curvature_j = (
-                np.float64(item(half_diagonal, i)) + item(half_diagonal, j) - item(K, row_i + j)
-            )
-            ceiling = reach(coef[i], lower[i], upper[i], epsilon)[1]
-            floor = reach(coef[j], lower[j], upper[j], epsilon)[0]
-            room_i, room_j = ceiling - coef[i], coef[j] - floor
-            stretch = _STRETCH if taken + steps > n else 1.0
-            step = min(stretch * excess_j * unit / (2 * max(curvature_j, flattest)), room_i, room_j)
+            row_j = row_offset(block, j)
+            halves = np.float64(item(half_diagonal, i)) + item(half_diagonal, j)
+            curvature = 2 * max(halves - item(K, row_i + j), tau)
+            ceiling = smooth_range(coef[i], v.lower[i], v.upper[i], v.epsilon)[1]
+            floor = smooth_range(coef[j], v.lower[j], v.upper[j], v.epsilon)[0]
+            room_i = ceiling - coef[i]
+            room_j = coef[j] - floor
+            relaxation = _OVER_RELAXATION if earlier_steps + steps > n else 1.0
+            step = min(relaxation * excess_j * unit / curvature, room_i, room_j)
             coef[i] = ceiling if step == room_i else coef[i] + step
             coef[j] = floor if step == room_j else coef[j] - step
             for t in (i, j):
-                rise[offset + t] = rise_gain(0.0, coef[t], upper[t], corner)
-                fall[offset + t] = fall_cost(0.0, coef[t], lower[t], corner)
-            settled, steps, step = 0, steps + 1, step / unit
-        group = groups - 1 - group
+                rise[offset + t] = rise_gain(0.0, coef[t], v.upper[t], epsilon)
+                fall[offset + t] = fall_cost(0.0, coef[t], v.lower[t], epsilon)
+            converged_groups = 0
+            last_step = step / unit
+            steps += 1
+        group = n_groups - 1 - group
     update_gradient(block, v, gradient_coef)
-    return steps, settled == groups
+    return Progress(steps, converged_groups == n_groups)
 
 
 @jit
 def update_gradient(block: LazyBlock, v: Variables, gradient_coef: np.ndarray) -> None:
-    """Bring the slopes, which belong to the coefficients `known`, up to date; then `known`."""
+    """Move the gradient, in float64, from `gradient_coef` to `v.coef`, and make those equal.
+
+    The block must have room for the row of every variable in which they differ.
+    """
     block = borrowed(block)
-    K, neg_gradient = block.values, v.neg_gradient
+    neg_gradient = v.neg_gradient
     for moved in range(len(gradient_coef)):
         step = v.coef[moved] - gradient_coef[moved]
         gradient_coef[moved] = v.coef[moved]
         if step != 0:
-            line = row_offset(block, moved)
+            row = row_offset(block, moved)
             for t in range(len(gradient_coef)):
-                neg_gradient[np.uint64(t)] -= step * item(K, line + t)
+                neg_gradient[np.uint64(t)] -= step * item(block.values, row + t)
