@@ -56,6 +56,17 @@ def test_parquet_of_every_type(read, cells):
     assert "'list', 'record', 'bytes'" in read(parquet(frame)).notes[0]
 
 
+def test_parquet_types_that_polars_does_not_write(read):
+    pa = pytest.importorskip("pyarrow")
+    columns = {
+        "huge": pa.array([decimal.Decimal(10**45)], pa.decimal256(50, 0)),
+        "at": pa.array([0], pa.timestamp("s", "+05:30")),
+    }
+    pytest.importorskip("pyarrow.parquet").write_table(pa.table(columns), content := io.BytesIO())
+    (moments,) = read(content.getvalue()).columns
+    assert moments.seconds().tolist() == [5.5 * 3600]
+
+
 def test_partitions_are_decoded_and_files_need_no_suffix(tmp_path):
     for city in ("San%20Remo", "__HIVE_DEFAULT_PARTITION__"):
         (tmp_path / f"city={city}").mkdir()

@@ -90,6 +90,10 @@ SAME = {
     "title with as many commas": "Sales of flats, sorted by city, for the board, not yet final\n"
     + CLEAN,
     "units": lines(HEADER, ",EUR,count,", *ROWS),
+    "no units": lines(HEADER, ",-,-,", *ROWS),
+    "underlined": lines(HEADER, "----,-----,-----,----", *ROWS),
+    "dashes and units": lines(HEADER, "-,EUR,m2,-", *ROWS),
+    "full-width digits": CLEAN.replace("0.5,1", "\uff10\uff0e\uff15,1"),
     "units in brackets": lines(HEADER, "[-],[k€],[-],[y/n]", *ROWS),
     "survey rows": lines(
         HEADER,
@@ -161,6 +165,9 @@ def test_an_accent_far_down_decides_the_encoding(cells):
         ("kids,ok\n3+,y\n" + "0,y\n1,n\n2,n\n3+,y\n" * 5, ("kids", "ok"), 21),
         ("lap,kind\n0:24:10,a\n0:25:00,b\n", ("lap", "kind"), 2),
         ("0:24:10,a\n0:25:00,b\n", ("column1", "column2"), 2),
+        ("t,x,r\ns,m,1\n1,2,.5\n2,3,.6\n3,4,.7\n", ("t", "x", "r"), 3),
+        ("Device,X100\nGain,5\nwave,signal\n9,1.5\n8,2.5\n7,1\n", ("wave", "signal"), 3),
+        ("a,b\n-,-\n1,2\n3,-\n", ("a", "b"), 3),
         ("era,x\n'90s,1\n'80s,2\n'70s,3\n", ("era", "x"), 3),
         ("x,x,y\n1,2,3\n", ("x", "x_2", "y"), 1),
         ("#,x,y\n1,2,3\n2,5,6\n", ("#", "x", "y"), 2),

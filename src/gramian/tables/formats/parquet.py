@@ -1,6 +1,7 @@
 """Parquet files, alone or a folder of them."""
 
 import io
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +20,8 @@ from gramian.tables.labels import listed, tidy
 
 BATCH_CELLS = 2**22
 _COLUMNS_AT_ONCE = 8
+_WIDEST_DECIMAL = 38  # digits, in Polars
+_ANY_TIME_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
 _SUFFIXES = (".parquet", ".parq", ".pq")
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 # These keep deleted and replaced rows in their Parquet files, and a log of which still count.
@@ -66,7 +69,9 @@ def open_parquet(where: Path | bytes, *, in_memory: bool) -> RawTable:
         True,
         batches,
         declared={at: polars_declared(schema[name]) for at, name in enumerate(names)},
-        notes=[f"Columns of lists, records or bytes are left out: {listed(unused)}."]
+        notes=[
+            f"Columns of types that are not used, such as lists, are left out: {listed(unused)}."
+        ]
         * bool(unused),
         rows_hint=sum(heights),
     )
@@ -74,6 +79,8 @@ def open_parquet(where: Path | bytes, *, in_memory: bool) -> RawTable:
 
 def _is_usable(scan: pl.LazyFrame, name: str, dtype: Any) -> bool:
     """Whether a column holds single values. Older writers store text as plain bytes."""
+    if dtype.is_decimal():
+        return bool(dtype.precision <= _WIDEST_DECIMAL)
     if dtype != pl.Binary:
         plain = (pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Null)
         return dtype.is_numeric() or dtype.is_temporal() or dtype in plain
@@ -137,8 +144,14 @@ def _scan(file: Path, root: Path) -> pl.LazyFrame:
 
 @contextmanager
 def _readable() -> Iterator[None]:
+    # Without this, Polars cannot open a file that has a column in a zone such as +05:30.
+    was_set = _ANY_TIME_ZONE in os.environ
+    os.environ.setdefault(_ANY_TIME_ZONE, "1")
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"it is damaged or cut short ({cause}).") from None
+    finally:
+        if not was_set:
+            os.environ.pop(_ANY_TIME_ZONE, None)

@@ -99,7 +99,7 @@ def find_layout(
         start = next(sparse, first if is_comment else at)
         return Layout([""] * shape.width, False, start, start)
     start = at + 1
-    while start < min(first, len(rows) - 1) and shape.is_annotation(rows[start], rows[first:]):
+    while start < len(rows) - 1 and shape.is_annotation(rows[start], rows[max(first, start + 1) :]):
         start += 1
     return Layout(shape.names_in(rows[at]), True, start, at)
 
@@ -160,24 +160,33 @@ class _Shape:
         return len(row) >= self.width and not filled(row[self.width :])
 
     def first_data_row(self, rows: Sequence[Row]) -> int:
-        """Rows of another width are no data if a header follows them, whatever they hold."""
+        """Odd rows with numbers in them, such as "Gain,5", are no data if a header follows."""
         data = [index for index, row in enumerate(rows) if self.is_data(row)]
-        fitting = next((index for index in data if self.fits(rows[index])), None)
+        fitting = next((index for index in data if self._is_regular(rows[index])), None)
         if fitting is None or fitting == data[0]:
             return data[0] if data else len(rows)
         if self.numeric:
             headed = any(
-                self.fits(row) and not self.is_title(row) for row in rows[data[0] : fitting]
+                self.fits(row) and not (self.is_title(row) or self.is_data(row))
+                for row in rows[data[0] : fitting]
             )
             return fitting if headed else data[0]
         is_new = not any(self._recurring(rows[fitting], rows[fitting + 1 :]))
         return fitting + 1 if is_new and len(rows[data[0]]) > self.width else data[0]
 
+    def _is_regular(self, row: Row) -> bool:
+        return self.fits(row) and all(_is_value(row[i]) for i in self.numeric if i < len(row))
+
     def is_annotation(self, row: Row, data: Sequence[Row]) -> bool:
         """Whether a row under the header holds units or questions, and is no faulty row of data."""
         cells = {index: cell.strip() for index, cell in enumerate(row) if cell.strip()}
-        words = [cells[i] for i in self.numeric if i in cells and not is_missing_number(cells[i])]
-        if any(self._recurring(row, data)) or not words:
+        words = [cells[i] for i in self.numeric if i in cells and not _is_value(cells[i])]
+        if not any(cell.strip("-= ") for cell in cells.values()):
+            # Dashes underline the names or say "no unit", unless they mark gaps further down.
+            return not any(cell.strip() in cells.values() for other in data for cell in other)
+        if _are_units(row) and len(words) > 1:
+            return True
+        if not words or self.is_data(row) or any(self._recurring(row, data)):
             return False
         if _are_units(row):
             return True
@@ -227,6 +236,7 @@ def _best_names(rows: Sequence[Row], shape: _Shape, known: Collection[str]) -> i
             len(keys.intersection(map(name_key, cells))),
             not COMMENT.match(rows[index][0]),  # though NumPy writes its header as one
             shape.fits(rows[index]),
+            not (shape.numeric and any(map(_has_number, rows[index:]))),
             not (index and _are_units(rows[index]) and may_be_header(index - 1)),
             len(cells),
             words < _PHRASE_WORDS,

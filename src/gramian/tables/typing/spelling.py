@@ -28,6 +28,7 @@ _GROUPED = {
     )
     for decimal, other in (".,", ",.")
 }
+_FULL_WIDTH = str.maketrans("\uff0e\uff0c\uff0d\uff0b", ".,-+")
 _NEGATIVE = re.compile(r"\((.+)\)|(.+)-|\u2212(.+)")
 
 
@@ -53,7 +54,8 @@ def parse_number(word: str, decimal: str) -> float:
     value = plain_number(word, decimal)
     if not math.isnan(value):
         return value
-    word, sign = word.strip(), 1
+    word = word.strip().translate(_FULL_WIDTH)
+    sign = 1
     if negative := _NEGATIVE.fullmatch(word):
         word, sign = "".join(negative.groups("")), -1
         if word[0] in "+-":
