@@ -13,6 +13,7 @@ import pytest
 
 from gramian.runtime.errors import InputError
 from gramian.tables import read_table
+from gramian.tables.columns import Expected
 
 
 def parquet(frame):
@@ -157,6 +158,13 @@ def test_statistical_packages(tmp_path, monkeypatch, writer):
     assert pain.values.tolist() == STUDY["pain"]
     np.testing.assert_array_equal(mass.values, [70.5, np.nan, 80])
     assert seen.seconds()[0] == 1716768000
+
+    as_numbers = Expected(("arm",), "y", {"arm": "number"}, {})
+    assert read_table(tmp_path / "study", expected=as_numbers).find("arm").values.tolist() == [
+        1,
+        2,
+        2,
+    ]
 
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
     with pytest.raises(InputError, match=r"(SPSS|Stata|SAS).*gramian\[stats\]"):

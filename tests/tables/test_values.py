@@ -32,6 +32,7 @@ def column(read):
         ["01310", "04470", "20580"],
         ["005.2", "410.1", "410.10"],
         ["410.1", "410.10", "V45.8", "E88"],
+        ["410.1", "410.10", "250.02"],
         ["AS", "EU", "NA"],
         ["EMEA", "APAC", "NA"],
     ],
@@ -71,6 +72,7 @@ def test_a_declared_category_merges_nothing_but_padding(column):
 def test_padded_quantities_are_numbers(column):
     assert column([f"{day:02}" for day in range(1, 32)], "day").values[0] == 1
     assert column([f"{x / 2:05.1f}" for x in range(30)]).values[3] == 1.5
+    assert column(["2.5", "2.50", "3"] * 5).kind == "number"
     assert column(["007", "12", "3"]).values.tolist() == [7, 12, 3]
     assert column(["007", "012"], numeric=("v",)).values.tolist() == [7, 12]
 

@@ -108,7 +108,7 @@ class _Assembler:
         return plan_columns(raw, [False] * len(names), self._options, expected)
 
     def _parsed(self, cells: Cells) -> Cells:
-        if self._decimal is None or not cells.words or not may_parse_early(cells):
+        if self._decimal is None or not cells.words or not may_parse_early(cells, self._decimal):
             return cells
         parsed = cells.parsed(self._decimal)
         # Among labels, "2-" is no number.

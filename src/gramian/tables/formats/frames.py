@@ -1,5 +1,6 @@
 """Tables that are already in memory: pandas and Polars frames, and arrays."""
 
+import datetime
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -73,6 +74,12 @@ def polars_cells(series: Any) -> Cells:
         whole = dtype.is_integer() or (dtype.is_decimal() and not dtype.scale)
         if not (whole and (np.abs(values) >= EXACT_INTEGERS).any()):
             return Cells(values)
+    if dtype == pl.Datetime and (zone := dtype.time_zone or "").startswith(("+", "-")):
+        # Polars prints only named zones.
+        offset = datetime.datetime.strptime(zone, "%z").utcoffset()
+        series = (series.to_physical().cast(pl.Datetime(dtype.time_unit)) + offset).cast(
+            pl.String
+        ) + zone
     if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
         return array_cells(series.to_list())
     return _string_cells(series.cast(pl.String))

@@ -2,17 +2,20 @@
 
 import io
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from gramian.runtime.errors import InputError
 from gramian.runtime.options import option
 from gramian.tables import limits
-from gramian.tables.cells import Cells, Declared, RawTable
+from gramian.tables.cells import CellBatch, Cells, Declared, RawTable
 from gramian.tables.formats.frames import array_cells
-from gramian.tables.labels import number_text, tidy
+from gramian.tables.labels import tidy
 
+_SHARE_LABELLED = 0.75
 # For each format, how its files start and pyreadstat's reader.
 _FORMATS = {
     "SPSS": (rb"\$FL[23]@\(#\)", "read_sav"),
@@ -58,9 +61,20 @@ def open_statistical(
         ) from None
     if not data:
         raise InputError("it is empty.")
-    columns = [_labelled(values, labels.get(name, {})) for name, values in data.items()]
-    cells, declared = zip(*columns, strict=True)
-    return RawTable.of(format, list(map(tidy, data)), cells, declared)
+    value_labels = [labels.get(name, {}) for name in data]
+    values = list(data.values())
+    is_category = list(map(_is_category, values, value_labels))
+
+    def batches(wants_words: Sequence[bool], _: str | None) -> Iterator[CellBatch]:
+        # A model that was fitted on a column's numbers is given those, whatever their labels.
+        columns = [
+            _labelled(column, named) if named and wanted else array_cells(column)
+            for column, named, wanted in zip(values, value_labels, wants_words, strict=True)
+        ]
+        yield CellBatch(columns, np.arange(1, len(values[0]) + 1))
+
+    declared = {at: Declared(categorical=True) for at in np.flatnonzero(is_category).tolist()}
+    return RawTable(format, list(map(tidy, data)), True, batches, declared=declared)
 
 
 def _catalog(path: Path) -> Path | None:
@@ -68,17 +82,12 @@ def _catalog(path: Path) -> Path | None:
     return next(filter(Path.is_file, places), None)
 
 
-def _labelled(values: Sequence[Any], labels: Mapping[Any, str]) -> tuple[Cells, Declared]:
-    """Put labels for codes if most have one. A scale that labels only its ends stays numbers."""
-    codes = (
-        {value for value in values if value not in (None, "") and value == value} if labels else ()
-    )
-    labelled = [code for code in codes if code in labels]
-    is_scale = len(labelled) < len(codes) and len(labelled) <= max(2, 0.75 * len(codes))
-    if not labelled or is_scale:
-        return array_cells(values), Declared()
-    words = {
-        code: labels.get(code) or (code if isinstance(code, str) else number_text(code))
-        for code in codes
-    }
-    return Cells.of([words.get(value, "") for value in values]), Declared(categorical=True)
+def _is_category(values: Sequence[Any], labels: Mapping[Any, str]) -> bool:
+    """Whether most codes have a label. A scale that labels only its ends stays numbers."""
+    codes = {v for v in values if v not in (None, "") and v == v} if labels else set()
+    n_labelled = len(codes & labels.keys())
+    return 0 < n_labelled == len(codes) or n_labelled > max(2, _SHARE_LABELLED * len(codes))
+
+
+def _labelled(values: Sequence[Any], labels: Mapping[Any, str]) -> Cells:
+    return array_cells([labels.get(value) or value for value in values])

@@ -24,13 +24,8 @@ from gramian.tables.sniffing.dialect import (
     sample_rows,
     split_rows,
 )
-from gramian.tables.sniffing.layout import (
-    SAMPLE_CELLS,
-    SAMPLE_ROWS,
-    Layout,
-    find_layout,
-    usual_width,
-)
+from gramian.tables.sniffing.layout import Layout, find_layout
+from gramian.tables.sniffing.shape import SAMPLE_CELLS, SAMPLE_ROWS, usual_width
 from gramian.tables.typing.spelling import MISSING, is_zero_padded, plain_number
 
 # Below this size, importing Polars takes longer than it saves.

@@ -21,7 +21,8 @@ from gramian.tables.labels import find_name, listed, number_text
 from gramian.tables.notation import PERCENT
 from gramian.tables.options import ReadOptions
 from gramian.tables.sniffing.dialect import Record
-from gramian.tables.sniffing.layout import SAMPLE_ROWS, find_layout
+from gramian.tables.sniffing.layout import find_layout
+from gramian.tables.sniffing.shape import SAMPLE_ROWS
 from gramian.tables.typing.spelling import is_missing_number
 
 # Formats 9 and 10 are the built-in 0% and 0.00%.
@@ -32,9 +33,10 @@ _LITERAL = re.compile(r'"[^"]*"|[\\_].')
 
 def open_workbook(content: bytes, options: ReadOptions, known: Collection[str]) -> RawTable:
     """Open one sheet. A cell means what it shows: 0.42 shown as 42% is 42%."""
+    has_merges = b"opendocument" not in content[:100]  # which calamine does not give for ods
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheet = _choose_sheet(book, options.sheet, merges=b"opendocument" not in content[:100])
+        sheet = _choose_sheet(book, options.sheet, merges=has_merges)
         limits.check_in_memory(n_cells=(sheet.total_height + 1) * (sheet.total_width + 1))
         cells = sheet.to_python(skip_empty_area=False)
     except calamine.CalamineError:
@@ -51,7 +53,7 @@ def open_workbook(content: bytes, options: ReadOptions, known: Collection[str]) 
     ]
     layout = find_layout(sample, options.header, known)
     first = filled[layout.start - 1][0] if layout.start else filled[0][0] - 1
-    if b"opendocument" not in content[:100]:
+    if has_merges:
         _fill_merged(records, sheet.merged_cell_ranges, first)
     rows = RecordFilter(layout, "row", options.pad_rows, keep_empty=bool(known))
     rows.note_skipped(filled)

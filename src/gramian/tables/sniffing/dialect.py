@@ -9,7 +9,7 @@ from typing import Any
 from gramian.runtime.errors import InputError
 from gramian.runtime.options import option
 from gramian.tables.labels import name_key
-from gramian.tables.sniffing.layout import COMMENT, SAMPLE_ROWS, filled, usual_width
+from gramian.tables.sniffing.shape import COMMENT, SAMPLE_ROWS, filled, usual_width
 from gramian.tables.typing.spelling import is_quantity, looks_numeric
 
 # In order of preference. A space stands for any run of spaces and tabs.

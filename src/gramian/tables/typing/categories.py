@@ -22,6 +22,7 @@ _REGIONS |= {"EMEA", "APAC", "APJ", "LATAM", "MEA", "MENA", "ANZ", "ROW"}
 _TWO_DIGIT_NAME = re.compile(
     r"(?i)day|month|year|week|hour|minute|second|(^|[\W_])(age|dd|mm|yy|hh|yr|mo|hr|min|sec)$"
 )
+_MOST_TWINNED = 50
 # A spelling that is this rare beside the commonest one is a slip.
 _SLIP_SHARE = 0.02
 
@@ -59,6 +60,20 @@ def code_width(name: str, cells: Cells) -> int:
     readings = not padded[0].isdecimal() and len(stems) > FEW_VALUES
     lengths = {len(word) for word in words if spelling.looks_numeric(word)}
     return 0 if readings and (len(lengths) == 1 or len(stems) > len(cells.numbers) / 2) else width
+
+
+def twin_spellings(cells: Cells, decimal: str) -> tuple[str, str] | None:
+    """Return two codes such as 410.1 and 410.10, if they recur among a few that all do."""
+    if not 1 < len(cells.words) <= _MOST_TWINNED or cells.word_counts().min() < 2:
+        return None
+    first_spelling: dict[float, str] = {}
+    for word in map(str.strip, cells.words):
+        value = spelling.plain_number(word, decimal)
+        if value % 1 > 0 and re.fullmatch(r"[1-9]\d+[.,]\d+", word):
+            other = first_spelling.setdefault(value, word)
+            if other != word:
+                return other, word
+    return None
 
 
 def category_column(

@@ -44,7 +44,7 @@ class ColumnSpec:
 def type_column(spec: ColumnSpec, cells: Cells, context: Context) -> Column:
     """Type one column as `spec` asks.
 
-    Left to the cells, it is dates if they spell dates; else labels if they are zero-padded codes;
+    Left to the cells, it is dates if they spell dates; else labels if they are written as codes;
     else numbers if they are mostly numbers; else categories or, if mostly distinct, text.
     """
     name = spec.name
@@ -57,11 +57,10 @@ def type_column(spec: ColumnSpec, cells: Cells, context: Context) -> Column:
         cells = cells.spelled()
         return _unmerged(name, "date", cells, _date_notation(name, cells, notation, context))
     if inferred and (width := categories.code_width(name, cells)):
-        context.notes.append(
-            f"Column {name!r} has leading zeros, so it is read as labels. If it holds quantities, "
-            f"give {option('numeric', name)}."
-        )
+        _note_codes(name, "leading zeros", context)
         cells = cells.spelled(width)
+    elif inferred and (twins := categories.twin_spellings(cells, context.decimal)):
+        _note_codes(name, f"both {twins[0]} and {twins[1]} many times", context)
     elif spec.role == "number" or (inferred and not _plainly_words(cells)):
         parsed = numbers.parse(cells, context.decimal, spec.notation)
         if not inferred or numbers.are_meant(name, cells, parsed.cells, context):
@@ -83,10 +82,20 @@ def type_column(spec: ColumnSpec, cells: Cells, context: Context) -> Column:
     return replace(column, kind="text" if mostly_distinct else "category")
 
 
-def may_parse_early(cells: Cells) -> bool:
+def _note_codes(name: str, sign: str, context: Context) -> None:
+    context.notes.append(
+        f"Column {name!r} has {sign}, so it is read as labels. If it holds quantities, give "
+        f"{option('numeric', name)}."
+    )
+
+
+def may_parse_early(cells: Cells, decimal: str) -> bool:
     """Whether a batch's words can become numbers before the rest of their column is seen."""
-    may_be_numbers = any(map(spelling.looks_numeric, cells.words[:FEW_VALUES]))
-    return may_be_numbers and not any(map(spelling.is_zero_padded, cells.words))
+    return (
+        any(map(spelling.looks_numeric, cells.words[:FEW_VALUES]))
+        and not any(map(spelling.is_zero_padded, cells.words))
+        and not categories.twin_spellings(cells, decimal)
+    )
 
 
 def _first_notation(spec: ColumnSpec, cells: Cells, context: Context) -> Notation:
