@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gramian import kernels, plot
     from gramian.api import fit
-    from gramian.descent import GDRegressor
+    from gramian.descent import GDRegressor, LinearSVC, LinearSVR, LogisticRegression, l1_min_c
     from gramian.ridge import KernelRidge
     from gramian.search import SVMSearchCV
     from gramian.store import load, save
@@ -18,12 +18,16 @@ __all__ = [
     "SVR",
     "GDRegressor",
     "KernelRidge",
+    "LinearSVC",
+    "LinearSVR",
+    "LogisticRegression",
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
     "SVMSearchCV",
     "fit",
     "kernels",
+    "l1_min_c",
     "load",
     "plot",
     "save",
@@ -33,7 +37,8 @@ __all__ = [
 # Names load on first use, so that `gramian --help` pays for none of them.
 _HOMES = {
     **dict.fromkeys(["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"], "svm"),
-    "GDRegressor": "descent",
+    **dict.fromkeys(["GDRegressor", "LogisticRegression"], "descent"),
+    **dict.fromkeys(["LinearSVC", "LinearSVR", "l1_min_c"], "descent"),
     "KernelRidge": "ridge",
     "SVMSearchCV": "search",
     "fit": "api",

@@ -1,13 +1,14 @@
 """Rows in this process's memory, and how they are handed to compiled loops and to threads."""
 
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, TypeVar
+from functools import cached_property, reduce
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils import assert_all_finite, check_array, check_consistent_length, column_or_1d
 
 from gramian.data.access import gather
 from gramian.runtime.raw import read_only
@@ -15,7 +16,6 @@ from gramian.runtime.threads import checkpoint, parallel_map, thread_count
 from gramian.runtime.weights import checked_weights
 
 Result = TypeVar("Result")
-Piece = tuple[Any, np.ndarray, np.ndarray]  # some rows' (X, y, weights), for compiled code
 
 FLOATS = (np.float64, np.float32)
 VALUES_PER_CALL = 1 << 22  # a few milliseconds of compiled work, so that Ctrl-C is prompt
@@ -23,26 +23,76 @@ _VALUES_PER_THREAD = 1 << 18
 _VALUES_PER_TILE = 1 << 18
 
 
-@dataclass
-class Block:
-    """Checked rows. `weights` is empty where all are 1, and `number` counts a pass's blocks."""
+class Piece(NamedTuple):
+    """Some rows of a block, for compiled code: X is row-major or a CSR triple."""
 
     X: Any
     y: np.ndarray
+    weights: np.ndarray
+    start: int  # the first row's position in the block
+
+
+@dataclass
+class Block:
+    """Checked rows in memory.
+
+    To the Newton solver a block is a design matrix that it reads in `pieces`. A subclass that
+    overrides those, `n_features` and `n_values` can compute its columns as they are read.
+
+    Attributes
+    ----------
+    X : ndarray or CSR matrix
+    targets : ndarray of shape (n_rows,)
+        Numbers or labels, as they were given. `y` has them as floats.
+    weights : ndarray
+        Empty where all are 1.
+    n_jobs : int or None
+    number : int
+        The block's position in a pass.
+    """
+
+    X: Any
+    targets: np.ndarray
     weights: np.ndarray
     n_jobs: int | None
     number: int
 
     @classmethod
     def checked(cls, X: Any, y: Any, weights: Any, n_jobs: int | None, number: int = 0) -> "Block":
-        """Check everything but that X is finite, which its sums show at no cost."""
-        X, y = as_matrix(X), _as_target(y)
+        """Check everything but that X is finite, which a pass over it shows at no cost."""
+        X = as_matrix(X)
+        if not (type(y) is np.ndarray and y.ndim == 1):
+            y = column_or_1d(y, warn=True)
         if len(y) != X.shape[0]:
             check_consistent_length(X, y)
         if isinstance(X, np.ndarray) and X.size <= _VALUES_PER_TILE:
             X = np.ascontiguousarray(X)
         weights = np.empty(0) if weights is None else checked_weights(weights, len(y), whole=False)
-        return cls(X, read_only(y), read_only(weights), n_jobs, number)
+        return cls(X, y, read_only(weights), n_jobs, number)
+
+    @cached_property
+    def y(self) -> np.ndarray:
+        y = self.targets
+        if y.dtype != np.float64:
+            y = check_array(
+                y, ensure_2d=False, dtype=np.float64, ensure_min_samples=0, input_name="y"
+            )
+        return read_only(np.ascontiguousarray(y))
+
+    @property
+    def n_features(self) -> int:
+        return self.X.shape[1]
+
+    @property
+    def n_values(self) -> int:
+        """How many values the pieces hold in all."""
+        return self.X.size
+
+    def require_finite(self) -> None:
+        """Raise an error that says so if X or a numeric target has NaN or infinity."""
+        assert_all_finite(self.X, input_name="X")
+        if self.targets.dtype.kind == "f":
+            assert_all_finite(self.targets, input_name="y")
 
     @cached_property
     def is_sparse(self) -> bool:
@@ -55,7 +105,7 @@ class Block:
 
     @cached_property
     def weight(self) -> float:
-        return float(self.weights.sum() if len(self.weights) else len(self.y))
+        return float(self.weights.sum() if len(self.weights) else len(self.targets))
 
     @cached_property
     def full_columns(self) -> np.ndarray:
@@ -65,12 +115,13 @@ class Block:
     @property
     def rows_per_call(self) -> int:
         values = _VALUES_PER_TILE if self.is_strided else VALUES_PER_CALL
-        return max(1, values * len(self.y) // max(self.X.size, len(self.y)))
+        return max(1, values * len(self.y) // max(self.n_values, len(self.y)))
 
     def spaced_rows(self, count: int) -> np.ndarray:
         """Up to `count` rows that have weight, from the first to the last."""
-        counted = np.flatnonzero(self.weights) if len(self.weights) else range(len(self.y))
-        return np.asarray(counted[:: max(1, -(-len(counted) // count))], np.intp)
+        counted = np.flatnonzero(self.weights) if len(self.weights) else range(len(self.targets))
+        chosen = counted[:: max(1, -(-len(counted) // count))]
+        return np.fromiter(chosen, np.intp, len(chosen))
 
     def pieces(self, start: int, stop: int, step: int) -> Iterator[Piece]:
         """These rows in order, at most `step` at a time. A piece lasts until the next is made."""
@@ -83,8 +134,8 @@ class Block:
             if self.is_strided:
                 X = self._gathered(np.arange(first, last), tile)
             else:
-                X = self._view(first, last)
-            yield X, self.y[first:last], self.weights[first:last]
+                X = self.view(first, last)
+            yield Piece(X, self.y[first:last], self.weights[first:last], first)
 
     def visit(
         self, order: np.ndarray, weights: np.ndarray, step: int
@@ -98,29 +149,47 @@ class Block:
             if self.is_strided:
                 own = read_only(weights[rows] if len(weights) else weights)
                 X = self._gathered(rows, tile)
-                yield (X, read_only(self.y[rows]), own), np.arange(len(rows))
+                yield Piece(X, read_only(self.y[rows]), own, 0), np.arange(len(rows))
             else:
-                yield (self._view(0, len(self.y)), self.y, read_only(weights)), rows
+                yield Piece(self.view(), self.y, read_only(weights), 0), rows
 
-    def spread(self, task: Callable[[Iterator[Piece]], Any], step: int | None = None) -> Any:
-        """Add up `task(pieces)` over threads that share out the rows."""
-        m, size = len(self.y), step or self.rows_per_call
-        parts = min(self.X.size // _VALUES_PER_THREAD, m)
-        threads = min(thread_count(self.n_jobs), parts) if parts > 1 else 1
+    def spread(
+        self,
+        task: Callable[[Iterator[Piece]], Any],
+        step: int | None = None,
+        repeats: int = 1,
+        combine: Callable[[Any, Any], Any] = operator.add,
+    ) -> Any:
+        """Combine the results of `task(pieces)` from threads that share out the rows.
+
+        A piece has at most `step` rows, and the task uses each value about `repeats` times. The
+        same arguments always give the same pieces.
+        """
+        rows = len(self.y)
+        step = step or self.rows_per_call
+        parts = min(self.n_values * repeats // _VALUES_PER_THREAD, rows)
+        if parts <= 1:
+            return task(self.pieces(0, rows, step))
+        threads = min(self._threads, parts)
 
         def share(part: int) -> Any:
-            return task(self.pieces(m * part // threads, m * (part + 1) // threads, size))
+            return task(self.pieces(rows * part // threads, rows * (part + 1) // threads, step))
 
-        results = parallel_map(share, range(threads), threads)
-        return sum(results[1:], results[0])
+        return reduce(combine, parallel_map(share, range(threads), threads))
+
+    @cached_property
+    def _threads(self) -> int:
+        return thread_count(self.n_jobs)
 
     def reduce(
         self, task: Callable[["Block"], Result], combine: Callable[[Result, Result], Result]
     ) -> Result:
         return task(self)
 
-    def _view(self, start: int, stop: int) -> Any:
+    def view(self, start: int = 0, stop: int | None = None) -> Any:
+        """These rows of a sparse or row-major X, as a piece holds them."""
         X = self.X
+        stop = X.shape[0] if stop is None else stop
         if self.is_sparse:
             return tuple(map(read_only, (X.data, X.indices, X.indptr[start : stop + 1])))
         return read_only(X[start:stop])
@@ -142,10 +211,3 @@ def as_matrix(X: Any) -> Any:
         X = X.copy()
         X.sum_duplicates()
     return X
-
-
-def _as_target(y: Any) -> np.ndarray:
-    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype == np.float64):
-        y = check_array(y, ensure_2d=False, dtype=np.float64, ensure_min_samples=0, input_name="y")
-        y = column_or_1d(y, warn=True)
-    return np.ascontiguousarray(y)

@@ -10,7 +10,6 @@ import dask.array as da
 import numpy as np
 
 from gramian.data.block import Block, Result
-from gramian.data.chunks import is_dask
 from gramian.runtime.errors import InputError
 
 _FAN_IN = 8
@@ -48,21 +47,27 @@ class DaskBlocks:
 
 
 def predict_lazily(predict: Callable[[Any], np.ndarray], X: Any) -> Any:
-    """A Dask array of `predict(chunk)`, with the chunks of X."""
-    return _matrix(X).map_blocks(predict, drop_axis=1, meta=np.empty(0))
+    """A Dask array of `predict(chunk)`, with the chunks of X. It may have a row of outputs."""
+    X = _matrix(X)
+    sample = predict(np.zeros((1, X.shape[1])))
+    if sample.ndim == 1:
+        return X.map_blocks(predict, drop_axis=1, meta=sample[:0])
+    return X.map_blocks(predict, chunks=(X.chunks[0], sample.shape[1:]), meta=sample[:0])
 
 
 def _apply(task: Callable[[Block], Result], block: Block) -> Result:
     return task(block)
 
 
-def _array(data: Any) -> Any:
+def _array(data: Any, dtype: Any) -> Any:
     # A frame's lengths stay unknown: to count them would be a pass of its own.
-    return data if isinstance(data, da.Array) else data.astype(np.float64).to_dask_array()
+    if isinstance(data, da.Array):
+        return data
+    return data.astype(dtype).to_dask_array()
 
 
 def _matrix(X: Any) -> Any:
-    X = _array(X)
+    X = _array(X, np.float64)
     if X.ndim != 2:
         raise InputError(f"X must have rows and columns, but it has {X.ndim} dimensions.")
     return X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
@@ -70,7 +75,12 @@ def _matrix(X: Any) -> Any:
 
 def _beside(X: Any, column: Any) -> Any:
     """Cut a column into the same chunks as the rows of X."""
-    column = _array(column) if is_dask(column) else da.from_array(np.asarray(column))
+    if not dask.is_dask_collection(column):
+        column = np.asarray(column)
+        column = da.from_array(column, chunks=-1)
+    elif not isinstance(column, da.Array):  # a series of text or categories, or of numbers
+        own = column._meta.to_numpy().dtype
+        column = _array(column, own if own.kind in "biuf" else object)
     if column.shape[1:] not in ((), (1,)):
         raise InputError(f"y and sample_weight must be single columns, not {column.shape}.")
     unknown = np.isnan([X.shape[0], column.shape[0]])

@@ -1,5 +1,6 @@
-"""The penalties. L1 and L2 are the two ends of the elastic net, so one formula serves all."""
+"""The penalties. L1 and L2 are the two ends of the elastic net."""
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ class Penalty(NamedTuple):
 
 
 @jit(inline=True)
-def _toward_zero(value: float, amount: float) -> float:
+def soft_threshold(value: float, amount: float) -> float:
     return value - min(max(value, -amount), amount)
 
 
@@ -44,7 +45,7 @@ def penalised_step(
     l1, l2, center = penalty
     for j in range(len(theta)):
         moved = theta[j] - rate * (gradient[j] + l2[j] * (start[j] - center[j]))
-        theta[j] = start[j] = _toward_zero(moved, rate * l1[j])
+        theta[j] = start[j] = soft_threshold(moved, rate * l1[j])
 
 
 def least_subgradient(theta: np.ndarray, gradient: np.ndarray, penalty: Penalty) -> np.ndarray:
@@ -54,3 +55,64 @@ def least_subgradient(theta: np.ndarray, gradient: np.ndarray, penalty: Penalty)
     return smooth + np.where(
         theta, np.copysign(l1, theta), np.minimum(np.maximum(-smooth, -l1), l1)
     )
+
+
+class Quadratic:
+    """A penalty for Newton's method: `coef[k] @ H @ coef[k] / 2` for each output, and perhaps L1.
+
+    A subclass gives products with H. It needs `matrix` and `diagonal` only if the solver gets no
+    preconditioner.
+
+    Attributes
+    ----------
+    l1 : ndarray of shape (n_features + 1,) or None
+        The weight of each coefficient's absolute value.
+    """
+
+    l1: np.ndarray | None = None
+
+    def hessian_times(self, vectors: np.ndarray) -> np.ndarray:
+        """`vectors @ H` as a new array, for vectors of shape (n_outputs, n_features + 1)."""
+        raise NotImplementedError
+
+    def matrix(self) -> np.ndarray:
+        raise NotImplementedError
+
+    def diagonal(self) -> np.ndarray:
+        raise NotImplementedError
+
+
+@dataclass
+class ElasticNet(Quadratic):
+    """`sum(l2 * coef^2 / 2 + l1 * |coef|)`, with the intercept last.
+
+    If the columns are centred on `center`, L2 acts on the intercept of the original columns,
+    `coef[-1] - center @ coef[:-1]`.
+    """
+
+    l2: np.ndarray
+    l1: np.ndarray | None = None
+    center: np.ndarray | None = None
+
+    def hessian_times(self, vectors: np.ndarray) -> np.ndarray:
+        product = vectors * self.l2
+        if self.center is not None:
+            product[:, -1] -= self.l2[-1] * np.einsum("kn,n->k", vectors[:, :-1], self.center)
+            product[:, :-1] -= product[:, -1:] * self.center
+        return product
+
+    def matrix(self) -> np.ndarray:
+        return self.hessian_times(np.eye(len(self.l2)))
+
+    def diagonal(self) -> np.ndarray:
+        if self.center is None:
+            return self.l2
+        return self.l2 + self.l2[-1] * np.append(self.center**2, 0)
+
+    def restricted(self, terms: np.ndarray) -> "ElasticNet":
+        """The penalty on these coefficients, of which the intercept must be the last."""
+        return ElasticNet(
+            self.l2[terms],
+            None if self.l1 is None else self.l1[terms],
+            None if self.center is None else self.center[terms[:-1]],
+        )

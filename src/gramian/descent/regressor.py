@@ -1,27 +1,46 @@
 """Linear regression by gradient descent, as a scikit-learn estimator."""
 
 import math
-from functools import partial
+import warnings
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.metrics import r2_score
-from sklearn.utils import Tags, assert_all_finite
-from sklearn.utils.validation import check_is_fitted
+from scipy.linalg import LinAlgWarning
+from sklearn.exceptions import ConvergenceWarning
 
-from gramian.data.block import as_matrix
-from gramian.data.chunks import is_dask, needs_slicing, row_slices
-from gramian.descent.inputs import check_columns, check_parameters, training_rows
-from gramian.descent.learning import learn, learn_more, warn_if_unsure
-from gramian.descent.least_squares.scaling import Scaling
-from gramian.descent.solvers.gradient_descent import Descent
+from gramian.data.chunks import as_blocks
+from gramian.descent.base import LinearRegressor, check_columns
+from gramian.descent.least_squares import fitting
+from gramian.descent.least_squares.fitting import EarlierFit, Regression
+from gramian.descent.least_squares.statistics import SufficientStats
+from gramian.descent.solvers.gradient_descent import Descent, DescentOptions
 from gramian.runtime import progress
+from gramian.runtime.checks import check_choice, check_number
 from gramian.runtime.errors import InputError
+from gramian.runtime.threads import thread_count
+
+_CHOICES = {
+    "method": ("batch", "minibatch", "stochastic"),
+    "loss": ("squared_error", "huber"),
+    "penalty": (None, "l2", "l1", "elasticnet"),
+    **dict.fromkeys(["standardize", "fit_intercept", "warm_start"], (True, False)),
+}
+# For each numeric parameter: the words that it may be instead, and its limits.
+_NUMBERS: dict[str, tuple[tuple[str | None, ...], dict[str, Any]]] = {
+    "learning_rate": (("auto",), {"above": 0}),
+    "max_iter": ((None,), {"kind": Integral, "at_least": 1}),
+    "tol": (("auto", None), {"at_least": 0}),
+    "batch_size": ((), {"kind": Integral, "at_least": 1}),
+    "huber_delta": (("auto",), {"above": 0}),
+    "alpha": ((), {"at_least": 0}),
+    "l1_ratio": ((), {"at_least": 0, "at_most": 1}),
+    "n_jobs": ((None,), {"kind": Integral}),
+}
+_LEAST_MARGIN = 1e3  # of the weakest direction over rounding error: three digits
 
 
-class GDRegressor(RegressorMixin, BaseEstimator):
+class GDRegressor(LinearRegressor):
     """Linear regression by batch, mini-batch or stochastic gradient descent.
 
     By default it chooses its own steps and reaches the least-squares answer. With a numeric
@@ -36,8 +55,8 @@ class GDRegressor(RegressorMixin, BaseEstimator):
     max_iter : int, optional
         The most steps (batch) or epochs. By default 1000, or 10,000 for automatic batch steps.
     tol : "auto", float or None, default="auto"
-        Stop when no slope of the cost exceeds this, with columns and target standardised. "auto"
-        accepts 1e-6, and automatic steps go on toward rounding error. None takes all the steps.
+        Stop when no entry of the gradient exceeds this, with columns and target standardised.
+        "auto" accepts 1e-6, and automatic steps go on toward rounding error. None takes all steps.
     standardize : bool, default=True
         Whether `theta_`, the penalty and a numeric rate refer to columns that are centred and
         divided by their population standard deviation.
@@ -80,9 +99,17 @@ class GDRegressor(RegressorMixin, BaseEstimator):
         Of the columns and, last, the target.
     root_ : ndarray or None
         A square root of their correlation matrix, if the fit measured it.
-    """
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only if X had names.
 
-    n_features_in_: int
+    Examples
+    --------
+    >>> from gramian import GDRegressor
+    >>> model = GDRegressor().fit([[1], [2], [3]], [3, 5, 7])
+    >>> model.coef_.round(6), round(model.intercept_, 6)
+    (array([2.]), 1.0)
+    """
 
     def __init__(
         self,
@@ -139,75 +166,109 @@ class GDRegressor(RegressorMixin, BaseEstimator):
         self._learn(X, y, sample_weight, incremental=True)
         return self
 
-    def predict(self, X: Any) -> Any:
-        """Predict one number per row. Dask input gives a lazy Dask array."""
-        check_is_fitted(self)
-        predict = partial(_predict, self.intercept_, self.coef_)
-        if is_dask(X):
-            from gramian.data.dask_blocks import predict_lazily
-
-            check_columns(self, X, reset=False)
-            return predict_lazily(predict, X)
-        matrix = X if needs_slicing(X) else as_matrix(X)
-        check_columns(self, X, reset=False)
-        return predict(matrix)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R2 of the predictions. With Dask input, they and `y` are brought into memory."""
-        columns = y, self.predict(X), sample_weight
-        y, predicted, weights = (c.compute() if is_dask(c) else c for c in columns)
-        return float(r2_score(y, predicted, sample_weight=weights))
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
     def _learn(self, X: Any, y: Any, weights: Any, *, incremental: bool) -> None:
-        check_parameters(self)
+        problem, options = self._settings()
         resumes = hasattr(self, "coef_") and (incremental or self.warm_start)
-        rows = training_rows(X, y, weights, self.n_jobs)
-        before = dict(vars(self))
-        try:
+        # Sufficient statistics are all that batch steps on squared loss need.
+        blocks: Any = X if isinstance(X, SufficientStats) else as_blocks(X, y, weights, self.n_jobs)
+        with self._unchanged_on_failure(), progress.printing(self.verbose):
             check_columns(self, X, reset=not resumes)
-            with progress.printing(self.verbose):
-                run = (learn_more if incremental else learn)(self, rows, resumes)
-            if run is not None:
-                self._keep(run)
-        except BaseException:
-            self.__dict__ = before
-            raise
-        scheduled = self.learning_rate == "auto"
-        if run is not None and self.tol is not None and (scheduled or not incremental):
-            warn_if_unsure(run, scheduled)
+            learn = fitting.fit_more if incremental else fitting.fit
+            run = learn(problem, options, blocks, self._earlier_fit() if resumes else None)
+            if run is None:
+                return
+            self._keep(problem, run)
+        if self.tol is not None and (options.scheduled or not incremental):
+            _warn_if_unsure(run, options.scheduled)
 
-    def _keep(self, run: Descent) -> None:
-        stats, scaling, theta = run.objective.stats, run.objective.scaling, run.state.theta
-        unit = scaling.target_unit
+    def _settings(self) -> tuple[Regression, DescentOptions]:
+        """Check the parameters, and state them as a problem and options."""
+        for name, choices in _CHOICES.items():
+            check_choice(self, name, getattr(self, name), choices)
+        for name, (words, limits) in _NUMBERS.items():
+            value = getattr(self, name)
+            if words and isinstance(value, str | None):
+                check_choice(self, name, value, words)
+            else:
+                check_number(self, name, value, **limits)
+        thread_count(self.n_jobs)
+        problem = Regression(
+            delta=_number_or_none(self.huber_delta) if self.loss == "huber" else math.inf,
+            alpha=float(self.alpha) if self.penalty else 0.0,
+            l1_ratio={"l1": 1.0, "elasticnet": float(self.l1_ratio)}.get(self.penalty or "", 0.0),
+            standardize=bool(self.standardize),
+            fit_intercept=bool(self.fit_intercept),
+        )
+        options = DescentOptions(
+            method=self.method,
+            rate=_number_or_none(self.learning_rate),
+            max_iter=self.max_iter,
+            tol=self.tol,
+            batch_size=self.batch_size,
+            random_state=self.random_state,
+        )
+        return problem, options
+
+    def _stats(self) -> SufficientStats:
+        return SufficientStats(
+            self.n_samples_seen_, self.weight_seen_, self.mean_, self.std_, self.root_
+        )
+
+    def _earlier_fit(self) -> EarlierFit:
+        return EarlierFit(
+            self.intercept_, self.coef_, self._stats(), self.huber_delta_, self.converged_
+        )
+
+    def _keep(self, problem: Regression, run: Descent) -> None:
+        stats = run.stats
+        scaling = run.objective.scaling
+        theta = run.state.theta
         with np.errstate(all="ignore"):
             intercept, coef = scaling.equation(theta)
-            costs = np.array(run.costs) * unit * unit
+            costs = np.array(run.costs) * scaling.target_unit * scaling.target_unit
         if not (math.isfinite(intercept) and np.isfinite(coef).all()):
             raise InputError("The coefficients are too large for float64. Rescale X or y.")
         if self.learning_rate == "auto":
-            theta = Scaling.stated(stats, self.standardize, scaling.has_intercept).point(
-                intercept, coef
+            theta = problem.scaling(stats).point(intercept, coef)
+        self.intercept_ = intercept
+        self.coef_ = coef
+        self.theta_ = theta
+        self.loss_curve_ = costs
+        self.n_iter_ = len(costs)
+        self.converged_: bool = run.converged
+        delta = float(run.objective.delta * scaling.target_unit)
+        self.huber_delta_: float | None = None if problem.is_squared else delta
+        self.n_samples_seen_: int = stats.rows
+        self.weight_seen_: float = stats.weight
+        self.mean_: np.ndarray = stats.mean
+        self.std_: np.ndarray = stats.std
+        self.root_: np.ndarray | None = stats.root
+
+
+def _number_or_none(value: float | str) -> float | None:
+    return None if value == "auto" else float(value)
+
+
+def _warn_if_unsure(run: Descent, scheduled: bool) -> None:
+    if not run.converged:
+        if run.exhausted:
+            advice = "Allow more iterations" + ("." if scheduled else ", or use the rate 'auto'.")
+        elif scheduled:
+            advice = "Rounding error stops it: the columns may be nearly collinear."
+        else:
+            advice = (
+                "At a constant rate it hovers around the minimum: use a smaller one, or 'auto'."
             )
-        self.intercept_: float = intercept
-        self.coef_: np.ndarray = coef
-        self.theta_, self.loss_curve_ = theta, costs
-        self.n_iter_, self.converged_ = len(costs), run.converged
-        delta = float(run.objective.delta * unit)
-        self.huber_delta_: float | None = delta if self.loss == "huber" else None
-        self.n_samples_seen_, self.weight_seen_, self.mean_, self.std_, self.root_ = stats[:5]
-
-
-def _predict(intercept: float, coef: np.ndarray, X: Any) -> np.ndarray:
-    """Go by slices where the product would first make a float64 copy of X."""
-    whole = sparse.issparse(X) or X.dtype == np.float64 or not len(X)
-    parts = [X] if whole else (X[rows].astype(np.float64) for rows in row_slices(X))
-    predictions = []
-    for part in parts:
-        assert_all_finite(part, input_name="X")
-        predictions.append(part @ coef + intercept)
-    return np.concatenate(predictions)
+        warnings.warn(
+            f"Gradient descent has not converged after {len(run.costs)} iterations: the cost "
+            f"still has a slope of {run.gradient_norm:.2g} in standardised units. {advice}",
+            ConvergenceWarning,
+            stacklevel=4,
+        )
+    elif "spectrum" in vars(run.objective) and run.objective.spectrum.margin < _LEAST_MARGIN:
+        warnings.warn(
+            "The columns are too collinear for the coefficients to be accurate, though the "
+            "predictions are. Drop or centre some columns, or add an L2 penalty.",
+            LinAlgWarning,
+            stacklevel=4,
+        )

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gramian.descent.inputs import check_parameters, training_rows
+from gramian.data.chunks import as_blocks
+from gramian.descent.least_squares.fitting import objective_of
 from gramian.descent.least_squares.objective import Objective, State
 from gramian.descent.least_squares.scaling import Scaling
 from gramian.descent.regressor import GDRegressor
 from gramian.descent.solvers.first_order import gradient_step
-from gramian.descent.solvers.gradient_descent import build_objective, descend, stats_for
+from gramian.descent.solvers.gradient_descent import descend
 from gramian.runtime.errors import InputError
 
 RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
@@ -48,7 +49,8 @@ def descent_path(model: GDRegressor, X: Any, y: Any) -> Path:
     """Follow the descent that `model.fit(X, y)` takes from the start. The model is not changed."""
     objective = _objective(model, X, y)
     start = np.zeros(len(objective.stats.mean))
-    states = descend(model, objective, start, model.max_iter, keep_path=True).path
+    _, options = model._settings()
+    states = descend(objective, start, options, keep_path=True).path
     return _path(model, objective, states)
 
 
@@ -61,7 +63,7 @@ def sweep_rates(
     stable_rate = 2 / objective.largest_curvature(1e-10)
     paths = {}
     for rate in rates:
-        check_parameters(model.set_params(learning_rate=rate))
+        model.set_params(learning_rate=rate)._settings()
         states = [objective.at(np.zeros(len(objective.stats.mean)))]
         while len(states) <= steps and states[-1].cost <= BLOWN_UP * states[0].cost:
             states.append(objective.at(gradient_step(objective, states[-1], rate)))
@@ -107,9 +109,8 @@ def as_one_column(X: Any) -> np.ndarray:
 
 
 def _objective(model: GDRegressor, X: Any, y: Any) -> Objective:
-    check_parameters(model)
-    rows = training_rows(as_one_column(X) if np.ndim(X) == 1 else X, y, None, model.n_jobs)
-    return build_objective(model, rows, stats_for(model, rows))
+    blocks = as_blocks(as_one_column(X) if np.ndim(X) == 1 else X, y, None, model.n_jobs)
+    return objective_of(*model._settings(), blocks)
 
 
 def _path(model: GDRegressor, objective: Objective, states: list[State]) -> Path:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gramian.data.access import entry, is_sparse, look_ahead, prefetch_row, span, weight_of
-from gramian.descent.losses.huber import huber_gradient, loss_value
+from gramian.descent.losses.huber import huber_gradient, huber_value
 from gramian.runtime.jit import jit
 
 Array = np.ndarray
@@ -21,7 +21,7 @@ def fill_tile(
     piece: Any, start: int, stop: int, shift: Array, inverse: Array, share: float, tile: Array
 ) -> None:
     """Write each row as (columns, target, 1) times the root of its weight's `share`."""
-    X, y, weights = piece
+    X, y, weights = piece.X, piece.y, piece.weights
     n = len(shift) - 1
     for row in range(start, stop):
         root = math.sqrt(weight_of(weights, row) * share)
@@ -43,7 +43,7 @@ def add_moments(piece: Any, shift: Array, inverse: Array, share: float, out: Any
 
     For sparse X these cover the stored entries only, whose weight is added to `out[2]`.
     """
-    X, y, weights = piece
+    X, y, weights = piece.X, piece.y, piece.weights
     n = len(shift) - 1
     sums, squares, stored = out
     for row in range(len(y)):
@@ -86,7 +86,7 @@ def add_gradient(
 
     `out` takes the gradient by column, then the sums of slope, loss, slope^2 and slope / residual.
     """
-    X, y, weights = piece
+    X, y, weights = piece.X, piece.y, piece.weights
     n = len(shift) - 1
     ahead = look_ahead(X)
     slopes = losses = squares = mean_curvature = 0.0
@@ -104,7 +104,7 @@ def add_gradient(
             j, value = entry(X, row, position)
             out[j] += push * (value - shift[j])
         slopes += push
-        losses += weight * loss_value(residual, slope)
+        losses += weight * huber_value(residual, slope)
         squares += push * slope
         mean_curvature += weight if slope == residual else push / residual
     out[n] += slopes

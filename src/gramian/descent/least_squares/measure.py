@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack, solve_triangular
-from sklearn.utils import assert_all_finite
 
 from gramian.data.access import aligned
 from gramian.data.block import Block, Piece
@@ -46,7 +45,7 @@ def summarise(products: bool, block: Block) -> SufficientStats:
     # Products cost m * n^2 however sparse the rows are. Past this, a pass per step is cheaper.
     products = products and n <= MAX_COLUMNS and m * n * n <= 1e11 + MAX_COLUMNS * block.X.size
     if block.weight == 0:
-        _require_finite(block)
+        block.require_finite()
         nothing = np.zeros(n + 1)
         return SufficientStats(m, 0.0, nothing, nothing, np.zeros((0, n + 1)) if products else None)
     small = m <= 2 * n
@@ -57,7 +56,7 @@ def summarise(products: bool, block: Block) -> SufficientStats:
             offset, squares, gram = measure(block, shift, inverse)
         in_range = (squares < 1e200) & ((squares > 1e-200) | (offset == 0))
         if not in_range.all():
-            _require_finite(block)
+            block.require_finite()
             inverse = _inverse_unit(_magnitudes(block))
         elif (offset * offset <= 0.99 * squares).all():
             break
@@ -144,7 +143,7 @@ def _first_guess(block: Block) -> tuple[np.ndarray, np.ndarray]:
     sample = np.column_stack([X.toarray() if block.is_sparse else X, block.y[rows]])
     sample.sort(axis=0)
     if not np.isfinite(sample).all():
-        _require_finite(block)
+        block.require_finite()
     # A value from the data, so that a constant column's deviations are exactly zero.
     return sample[len(rows) // 2], _inverse_unit(np.maximum(-sample[0], sample[-1]))
 
@@ -160,18 +159,13 @@ def _magnitudes(block: Block) -> np.ndarray:
     return np.append(np.abs(both).max(axis=0), np.abs(block.y).max())
 
 
-def _require_finite(block: Block) -> None:
-    assert_all_finite(block.X, input_name="X")
-    assert_all_finite(block.y, input_name="y")
-
-
 def _tiles(block: Block, stats: SufficientStats, step: int) -> Iterator[np.ndarray]:
     """Standardised copies of a few rows at a time, weighted so that their products add to means."""
     inverse, step = reciprocal(stats.std), min(len(block.y), step)
     tile = np.empty((step, len(inverse) + 1))
     for piece in block.pieces(0, len(block.y), step):
-        fill_tile(piece, 0, len(piece[1]), stats.mean, inverse, 1 / block.weight, tile)
-        yield tile[: len(piece[1])]
+        fill_tile(piece, 0, len(piece.y), stats.mean, inverse, 1 / block.weight, tile)
+        yield tile[: len(piece.y)]
 
 
 def _products(block: Block, shift: np.ndarray, inverse: np.ndarray) -> tuple[np.ndarray, ...]:

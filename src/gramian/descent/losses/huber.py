@@ -1,4 +1,4 @@
-"""The losses. Squared loss is Huber's with an infinite threshold, so one formula serves both."""
+"""Huber's loss. With an infinite threshold it is squared error, so one formula serves both."""
 
 import math
 
@@ -20,9 +20,9 @@ def huber_gradient(residual: float, delta: float) -> float:
 
 
 @jit(inline=True)
-def loss_value(residual: float, slope: float) -> float:
+def huber_value(residual: float, gradient: float) -> float:
     """r^2 / 2 inside the threshold and delta * (|r| - delta / 2) outside."""
-    return slope * (residual - slope / 2)
+    return gradient * (residual - gradient / 2)
 
 
 def next_threshold(mean_squared_gradient: float) -> float:

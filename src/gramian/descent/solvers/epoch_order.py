@@ -16,8 +16,8 @@ def row_curvatures(scaling: Scaling, mean_weight: float, block: Block) -> Array:
     frame = scaling.for_rows(block)
 
     def measure(piece: Piece) -> Array:
-        out = np.empty(len(piece[1]))
-        fill_lengths(piece[0], frame, out)
+        out = np.empty(len(piece.y))
+        fill_lengths(piece.X, frame, out)
         return out
 
     lengths = np.concatenate(block.spread(lambda pieces: [*map(measure, pieces)]))

@@ -67,7 +67,7 @@ def take_steps(
     Between syncs the true coefficients are `coef + pending_centering * lag`, so a step on centred
     columns touches only the entries that a sparse row stores.
     """
-    X, y, weights = piece
+    X, y, weights = piece.X, piece.y, piece.weights
     shift, inverse, lag = frame
     coef, then = theta[1:], anchor[1:]
     lag_lag, lag_then, lag_coef = _inner(lag, lag), _inner(lag, then), _inner(lag, coef)

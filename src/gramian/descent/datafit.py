@@ -1,0 +1,244 @@
+"""A loss summed over the rows, as a function of a linear model's coefficients."""
+
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.utils import assert_all_finite
+
+from gramian.data.block import Block, Piece
+from gramian.data.chunks import Blocks
+from gramian.descent.design.products import EVERY_ROW, add_squares, add_transposed, predict
+from gramian.descent.hessian import GramSum, KeptGrams, assemble
+from gramian.descent.losses.base import ALL, Loss, Outputs, row_totals, times_curvature
+
+Array = np.ndarray
+
+# A piece is small enough to be still in the cache for its second product.
+_VALUES_PER_PIECE = 1 << 19
+_PREDICTIONS_PER_PIECE = 1 << 17
+
+
+@dataclass
+class RowState:
+    """What is remembered of a piece in memory. Each array has shape (n_outputs, n_rows)."""
+
+    predictions: Array
+    previous: Array
+    curvature: Array
+
+
+class Datafit:
+    """`sum(weights * loss(y, coef @ [X - center, 1].T))`, and its derivatives at one point.
+
+    Coefficients have shape (n_outputs, n_features + 1), with the intercept last. Each method is
+    one pass over the rows, and concerns only the `outputs` that it is given. For a single block
+    the predictions and curvatures are remembered between passes; for chunks nothing is.
+
+    Parameters
+    ----------
+    blocks : Blocks
+        The design matrix X, with `y` and the weights.
+    loss : Loss
+    center : ndarray of shape (n_features,)
+        Zero if X is sparse or there is no intercept.
+    fit_intercept : bool
+        If False, every derivative with respect to the intercept is zero.
+
+    Attributes
+    ----------
+    coef, gradient : ndarray of shape (n_outputs, n_features + 1)
+    value : ndarray of shape (n_problems,)
+    """
+
+    def __init__(
+        self, blocks: Blocks, loss: Loss, center: Array, fit_intercept: bool = True
+    ) -> None:
+        self.blocks = blocks
+        self.loss = loss
+        self.center = center
+        self.fit_intercept = fit_intercept
+        self.in_memory = isinstance(blocks, Block)
+        self.coef = np.zeros((loss.n_outputs, len(center) + 1))
+        self.gradient = np.zeros(self.coef.shape)
+        self.value = np.zeros(1 if loss.coupled else loss.n_outputs)
+        self.evaluated = False
+        self._centred = bool(center.any())
+        self._previous = self.coef.copy()
+        self._states: dict[int, RowState] | None = {} if self.in_memory else None
+        self._grams = KeptGrams(loss, center, self.in_memory)
+
+    def with_loss(self, loss: Loss) -> "Datafit":
+        """A new datafit on the same rows."""
+        return Datafit(self.blocks, loss, self.center, self.fit_intercept)
+
+    def move_to(self, coef: Array, outputs: Outputs = ALL, with_hessian: bool = False) -> None:
+        """Update `coef`, `value` and `gradient`. The first call must move all outputs.
+
+        `with_hessian` sums the Hessian of chunks in the same pass, for `hessian` to return.
+        """
+        self._previous[outputs] = self.coef[outputs]
+        self.coef[outputs] = coef
+        with_hessian = with_hessian and not self.in_memory
+        center = self.center if with_hessian else None
+        value, gradient, grams = self._sum(_evaluate, outputs, not self.evaluated, center)
+        self.value[outputs] = value
+        self.gradient[outputs] = self._centred_gradient(gradient)
+        self.evaluated = True
+        self._grams.moved(outputs, grams if with_hessian else None)
+
+    def along_last_move(self, lengths: Array, outputs: Outputs) -> tuple[Array, Array]:
+        """Each problem's first and second derivative, at `lengths` times its latest move."""
+        return self._sum(_along, outputs, self._uncentred(self._previous[outputs]), lengths)
+
+    def hessian_times(self, vectors: Array, outputs: Outputs) -> Array:
+        (product,) = self._sum(_hessian_times, outputs, self._uncentred(vectors))
+        return self._centred_gradient(product)
+
+    def hessian_diagonal(self, outputs: Outputs) -> Array:
+        (diagonal,) = self._sum(_diagonal, outputs, self.center)
+        diagonal[:, -1] *= self.fit_intercept
+        return diagonal
+
+    def hessian(self, outputs: Outputs = ALL, exact: bool = True) -> Array:
+        """One matrix for each problem, over its flattened coefficients.
+
+        Unless `exact`, rows whose curvature has barely changed keep their earlier weight.
+        """
+        grams = self._grams.current(partial(self._sum, _with_curvatures), outputs, exact)
+        if not self.fit_intercept:
+            grams[:, -1] = grams[:, :, -1] = 0
+        return assemble(self.loss, grams)
+
+    def _sum(self, task: Callable[..., tuple[Any, ...]], outputs: Outputs, *more: Any) -> Any:
+        """Add up the tuples `task(pieces, point, *more)` over all rows."""
+        loss = self.loss if outputs is ALL else self.loss.select(outputs)
+        point = _Point(loss, self._uncentred(self.coef[outputs]), outputs, self._states)
+        spread = partial(_spread, task, len(self.coef), point, more)
+        return self.blocks.reduce(spread, _add_each)
+
+    def _uncentred(self, coef: Array) -> Array:
+        if not self._centred:
+            return coef
+        coef = coef.copy()
+        coef[:, -1] -= np.einsum("kn,n->k", coef[:, :-1], self.center)
+        return coef
+
+    def _centred_gradient(self, gradient: Array) -> Array:
+        if self._centred:
+            gradient[:, :-1] -= gradient[:, -1:] * self.center
+        elif not self.fit_intercept:
+            gradient[:, -1] = 0
+        return gradient
+
+
+@dataclass
+class _Point:
+    """What a pass needs to know of the datafit; it travels to Dask's workers."""
+
+    loss: Loss
+    coef: Array
+    outputs: Outputs
+    states: dict[int, RowState] | None
+
+    def curvature(self, piece: Piece) -> Array:
+        if self.states is not None:
+            return self.states[piece.start].curvature[self.outputs]
+        return self.loss.derivatives(piece.y, piece.weights, times(piece, self.coef)).curvature
+
+    def remember(self, piece: Piece, predictions: Array, curvature: Array) -> None:
+        if self.states is None:
+            return
+        state = self.states.get(piece.start)
+        if state is None:
+            self.states[piece.start] = RowState(predictions, predictions.copy(), curvature)
+        elif self.outputs is ALL:
+            self.states[piece.start] = RowState(predictions, state.predictions, curvature)
+        else:
+            state.previous[self.outputs] = state.predictions[self.outputs]
+            state.predictions[self.outputs] = predictions
+            state.curvature[self.outputs] = curvature
+
+
+def times(piece: Piece, coef: Array, needed: Array = EVERY_ROW) -> Array:
+    """The predictions of `coef` for a piece; zero where `needed` is."""
+    out = (np.empty if needed is EVERY_ROW else np.zeros)((len(coef), len(piece.y)))
+    predict(piece.X, coef, needed, out)
+    return out
+
+
+def _spread(
+    task: Callable[..., Any], n_outputs: int, point: _Point, more: tuple[Any, ...], block: Block
+) -> Any:
+    rows = _VALUES_PER_PIECE * len(block.y) // max(block.n_values, 1)
+    step = max(16, min(rows, _PREDICTIONS_PER_PIECE // n_outputs))
+    return block.spread(lambda pieces: task(pieces, point, *more), step, n_outputs, _add_each)
+
+
+def _add_each(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(map(operator.iadd, first, second))
+
+
+def _evaluate(
+    pieces: Iterator[Piece], point: _Point, check: bool, center: Array | None
+) -> tuple[Any, ...]:
+    value = np.zeros(1 if point.loss.coupled else len(point.coef))
+    gradient = np.zeros(point.coef.shape)
+    grams = None if center is None else GramSum(point.loss, center)
+    for piece in pieces:
+        predictions = times(piece, point.coef)
+        if check and not np.isfinite(predictions[0]).all():  # even 0 * inf is NaN
+            assert_all_finite(piece.X[0] if isinstance(piece.X, tuple) else piece.X, input_name="X")
+        found = point.loss.derivatives(piece.y, piece.weights, predictions)
+        value += found.value
+        add_transposed(piece.X, found.gradient, gradient)
+        point.remember(piece, predictions, found.curvature)
+        if grams is not None:
+            grams.add(piece, found.curvature)
+    return value, gradient, 0 if grams is None else grams.totals
+
+
+def _along(
+    pieces: Iterator[Piece], point: _Point, previous: Array, lengths: Array
+) -> tuple[Array, Array]:
+    first = np.zeros(len(lengths))
+    second = np.zeros(len(lengths))
+    sums = "km,km->" if point.loss.coupled else "km,km->k"
+    for piece in pieces:
+        if point.states is None:
+            start = times(piece, previous)
+            move = times(piece, point.coef - previous)
+        else:
+            state = point.states[piece.start]
+            start = state.previous[point.outputs]
+            move = state.predictions[point.outputs] - start
+        found = point.loss.derivatives(piece.y, piece.weights, start + lengths[:, None] * move)
+        first += np.einsum(sums, found.gradient, move)
+        second += np.einsum(sums, times_curvature(point.loss, found.curvature, move.copy()), move)
+    return first, second
+
+
+def _hessian_times(pieces: Iterator[Piece], point: _Point, vectors: Array) -> tuple[Array]:
+    product = np.zeros(vectors.shape)
+    for piece in pieces:
+        curvature = point.curvature(piece)
+        change = times(piece, vectors, curvature)
+        add_transposed(piece.X, times_curvature(point.loss, curvature, change), product)
+    return (product,)
+
+
+def _diagonal(pieces: Iterator[Piece], point: _Point, center: Array) -> tuple[Array]:
+    diagonal = np.zeros(point.coef.shape)
+    for piece in pieces:
+        curvature = point.curvature(piece)
+        if point.loss.coupled:
+            curvature = curvature * (1 - curvature / row_totals(curvature))
+        add_squares(piece.X, center, curvature, diagonal)
+    return (diagonal,)
+
+
+def _with_curvatures(pieces: Iterator[Piece], point: _Point, task: Callable[..., Any]) -> Any:
+    return (task(point.loss, ((piece, point.curvature(piece)) for piece in pieces)),)

@@ -1,0 +1,97 @@
+"""Cholesky factors of a stack of Hessians, which may be singular."""
+
+import math
+
+import numpy as np
+
+from gramian.descent.design.tiles import BAND, TILE_ROWS, add_products, padded_squares
+from gramian.runtime.jit import jit
+from gramian.runtime.raw import tail
+from gramian.runtime.threads import parallel_map
+
+Array = np.ndarray
+
+# The share of its diagonal that is added to a matrix: a little more than its rounding error. Along
+# collinear columns a step then stays near zero, where the exact step would be noise over noise.
+_JITTER = 1e-13
+_SHARED_FROM = 128  # the size from which a factor outlasts waking a thread
+
+
+class Cholesky:
+    """Solves with `matrices`, of shape (count, size, size). A zero diagonal entry gives a zero."""
+
+    def __init__(self, matrices: Array, threads: int = 1) -> None:
+        count, size, _ = matrices.shape
+        self.factors = padded_squares(count, size)
+        if size < _SHARED_FROM:
+            _factor_each(matrices, self.factors)
+        else:
+            parts = [slice(k, k + 1) for k in range(count)]
+            parallel_map(lambda k: _factor_each(matrices[k], self.factors[k]), parts, threads)
+
+    def solve(self, right: Array, which: Array | None = None) -> Array:
+        """Solve for each part of `right`, with the matrices at the positions `which`."""
+        which = np.arange(len(self.factors)) if which is None else which
+        solution = right.copy()
+        _solve_each(self.factors, which, solution.reshape(len(which), -1))
+        return solution
+
+
+@jit(inline=True)
+def _factor(matrix: Array, jitter: float, upper: Array) -> bool:
+    """Factor by panels of rows. The diagonal is stored inverted. False if a pivot is lost."""
+    size = len(matrix)
+    stride = upper.shape[1]
+    for i in range(size):
+        for j in range(size):
+            upper[i, j] = matrix[i, j]
+        upper[i, i] *= 1 + jitter
+    for panel in range(0, size, TILE_ROWS):
+        end = min(panel + TILE_ROWS, size)
+        for band in range(panel, end, BAND):
+            add_products(upper[panel:band], -1.0, upper, band, band + 1, size)
+            for i in range(band, min(band + BAND, size)):
+                own = tail(upper, i * stride + i)
+                for above in range(band, i):
+                    other = tail(upper, above * stride + i)
+                    factor = other[0]
+                    for j in range(size - i):
+                        own[j] -= factor * other[j]
+                if matrix[i, i] > 0 and own[0] < jitter / 2 * matrix[i, i]:
+                    return False
+                inverse = 1 / math.sqrt(own[0]) if matrix[i, i] > 0 else 0.0
+                for j in range(size - i):
+                    own[j] *= inverse
+                own[0] = inverse
+        add_products(upper[panel:end], -1.0, upper, end, size, size)
+    return True
+
+
+@jit
+def _factor_each(matrices: Array, factors: Array) -> None:
+    for k in range(len(matrices)):
+        jitter = _JITTER
+        while not _factor(matrices[k], jitter, factors[k]) and jitter < 1e3:
+            jitter *= 100
+
+
+@jit(reorder=True, brief=True)
+def _solve_each(factors: Array, which: Array, vectors: Array) -> None:
+    size = vectors.shape[1]
+    stride = factors.shape[2]
+    for at in range(len(which)):
+        upper = factors[which[at]]
+        for i in range(size):
+            row = tail(upper, i * stride + i)
+            rest = tail(vectors, at * size + i)
+            solved = rest[0] * row[0]
+            for j in range(size - i):
+                rest[j] -= solved * row[j]
+            rest[0] = solved
+        for i in range(size - 1, -1, -1):
+            row = tail(upper, i * stride + i)
+            rest = tail(vectors, at * size + i)
+            total = rest[0]
+            for j in range(1, size - i):
+                total -= row[np.uint64(j)] * rest[np.uint64(j)]
+            rest[0] = total * row[0]

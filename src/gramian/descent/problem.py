@@ -1,0 +1,129 @@
+"""A penalised linear model's problem, and the choice of the solver that suits it."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gramian.data.block import Block
+from gramian.data.chunks import Blocks
+from gramian.descent.datafit import Datafit
+from gramian.descent.losses.base import Loss
+from gramian.descent.losses.interval import IntervalLoss
+from gramian.descent.penalties import ElasticNet
+from gramian.descent.solvers.directions import Directions, hessian_cost, is_narrow
+from gramian.descent.solvers.dual_cd import DualCoordinateDescent
+from gramian.descent.solvers.newton import newton
+from gramian.descent.solvers.options import NewtonOptions, Solution
+from gramian.descent.solvers.smoothing import newton_by_smoothing
+from gramian.descent.solvers.working_sets import newton_on_working_sets
+
+Array = np.ndarray
+
+_DUAL_PASSES = 30  # after which dual coordinate descent hands over to Newton's method
+
+
+@dataclass
+class LinearProblem:
+    """`C * sum(weights * loss) + (1 - l1_ratio) * |coef|^2 / 2 + l1_ratio * |coef|_1`, for any C.
+
+    Each `solve` starts where the last one ended.
+
+    Attributes
+    ----------
+    blocks : Blocks
+    loss : Loss
+    center : ndarray of shape (n_features,)
+        Typical values of the columns, or zeros if they are sparse. Solvers measure the columns
+        from there, so that large offsets cost no digits.
+    l1_ratio : float
+    fit_intercept : bool
+    intercept_scaling : float or None
+        If a number, `intercept / intercept_scaling` is penalised like a coefficient, as in
+        LIBLINEAR. If None, the intercept is free.
+    unit : float
+        The usual size of a prediction's error at the start, for losses with kinks.
+    """
+
+    blocks: Blocks
+    loss: Loss
+    center: Array
+    l1_ratio: float = 0.0
+    fit_intercept: bool = True
+    intercept_scaling: float | None = None
+    unit: float = 1.0
+    datafit: Datafit = field(init=False)
+
+    def __post_init__(self) -> None:
+        # L1 on the intercept of other columns than the solver's would couple the coefficients.
+        if not self.fit_intercept or (self.l1_ratio and self.intercept_scaling):
+            self.center = np.zeros(len(self.center))
+        self.datafit = Datafit(self.blocks, self.loss, self.center, self.fit_intercept)
+        self._directions = Directions(self.datafit)
+        self._dual: DualCoordinateDescent | None = None
+        self._coef = np.zeros(self.datafit.coef.shape)
+        self._resumes = False  # whether the datafit is evaluated next to `_coef`
+
+    def start_from(self, coef: Array) -> None:
+        """Begin the next solve at `coef`, of shape (n_outputs, n_features + 1)."""
+        self._coef = self.centred(coef)
+        self._coef[:, -1] *= self.fit_intercept
+        self._resumes = False
+
+    def solve(self, C: float, options: NewtonOptions) -> Solution:
+        """The minimiser, with the intercept last. An infinite C means no penalty."""
+        penalty = self._penalty(C)
+        spent = 0
+        if self._suits_dual():
+            found = self._solve_dual(C, options)
+            self.start_from(found.coef)
+            if found.converged or found.n_iter >= options.max_iter:
+                return found
+            spent = found.n_iter
+        found = self._solve_primal(penalty, options._replace(max_iter=options.max_iter - spent))
+        self._coef = found.coef
+        return Solution(self.centred(found.coef, -1), spent + found.n_iter, found.converged)
+
+    def _suits_dual(self) -> bool:
+        return (
+            isinstance(self.loss, IntervalLoss)
+            and not self.l1_ratio
+            and isinstance(self.blocks, Block)
+            and not self.blocks.is_strided
+            and not is_narrow(self.datafit)
+        )
+
+    def _solve_dual(self, C: float, options: NewtonOptions) -> Solution:
+        assert isinstance(self.blocks, Block) and isinstance(self.loss, IntervalLoss)
+        scaling = (self.intercept_scaling or 1.0) * self.fit_intercept
+        self._dual = self._dual or DualCoordinateDescent(self.blocks, self.loss, scaling)
+        # Without a factor, Newton's method is no quick remedy. It gets half the iterations.
+        has_remedy = hessian_cost(self.datafit) < math.inf
+        passes = _DUAL_PASSES * (1 if has_remedy else 5) * (1 if self.loss.smooth else 3)
+        return self._dual.solve(C, options._replace(max_iter=(options.max_iter + 1) // 2), passes)
+
+    def _solve_primal(self, penalty: ElasticNet, options: NewtonOptions) -> Solution:
+        if not self.loss.smooth:
+            return newton_by_smoothing(self.datafit, penalty, self._coef, self.unit, options)
+        if penalty.l1 is not None and self.datafit.in_memory and not is_narrow(self.datafit):
+            return newton_on_working_sets(self.datafit, penalty, self._coef, options)
+        start = None if self._resumes else self._coef
+        self._resumes = True
+        return newton(self.datafit, penalty, start, options, self._directions)
+
+    def _penalty(self, C: float) -> ElasticNet:
+        """The penalty divided by C, so that the datafit is the same along a path."""
+        penalises_intercept = self.fit_intercept and self.intercept_scaling is not None
+        units = np.ones(len(self.center) + 1)
+        units[-1] = 1 / (self.intercept_scaling or 1) if penalises_intercept else 0.0
+        return ElasticNet(
+            l2=(1 - self.l1_ratio) / C * units**2,
+            l1=self.l1_ratio / C * units if self.l1_ratio / C else None,
+            center=self.center if penalises_intercept and self.center.any() else None,
+        )
+
+    def centred(self, coef: Array, sign: int = 1) -> Array:
+        """Coefficients for the centred columns (+1) from those for the original ones, or back."""
+        coef = np.array(coef, np.float64, order="C")
+        coef[:, -1] += sign * np.einsum("kn,n->k", coef[:, :-1], self.center)
+        return coef

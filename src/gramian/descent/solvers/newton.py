@@ -1,0 +1,156 @@
+"""Newton's method with a line search, for a smooth loss and a quadratic or elastic-net penalty."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gramian.descent.datafit import Datafit
+from gramian.descent.losses.base import ALL, Outputs
+from gramian.descent.penalties import Quadratic
+from gramian.descent.solvers.directions import Directions
+from gramian.descent.solvers.line_search import search_line
+from gramian.descent.solvers.options import NewtonOptions, Solution, inner
+from gramian.runtime import progress
+from gramian.runtime.errors import InputError
+
+Array = np.ndarray
+
+_ARMIJO = 1e-2  # the share of the promised decrease that a whole step must deliver, as in LIBLINEAR
+_FLAT_ENOUGH = 0.3  # the slope at a whole step's end, against its start, that spares a line search
+_ROUNDING = 1e-14  # of the objective, relatively
+_FINEST = 1e-22  # the least relative decrement that is asked for
+
+
+class _Objective(NamedTuple):
+    """The objective of each problem, and the gradient of its smooth part."""
+
+    coef: Array
+    value: Array
+    gradient: Array
+
+
+def newton(
+    datafit: Datafit,
+    penalty: Quadratic,
+    start: Array | None,
+    options: NewtonOptions,
+    directions: Directions | None = None,
+) -> Solution:
+    """Minimise `datafit(coef) + penalty(coef)` over coef of shape (n_outputs, n_features + 1).
+
+    Independent outputs share every pass over the rows, but each takes steps of its own length and
+    leaves once it has converged. That is when its Newton decrement, which is twice the decrease
+    that the step promises, falls under `tol ** 2` of its objective. The rule does not depend on
+    the units of the columns. With L1 this is proximal Newton: a step minimises the quadratic
+    model plus the L1 term.
+
+    Parameters
+    ----------
+    datafit : Datafit
+        It is left at the last point that was evaluated, one short step before the solution.
+    penalty : Quadratic
+    start : ndarray or None
+        None goes on from where the datafit is, which saves a pass along a path of penalties.
+    options : NewtonOptions
+    directions : Directions, optional
+        From an earlier solve on this datafit, whose factor then serves as a preconditioner.
+    """
+    directions = directions or Directions(datafit, options.preconditioner)
+    if start is not None:
+        datafit.move_to(start, ALL, directions.needs_hessian)
+    coef = datafit.coef.copy()
+    live = np.arange(len(datafit.value))
+    target = max(options.tol**2, _FINEST)
+    accuracy = np.ones(len(datafit.value))
+    converged = True
+    here = _objective(datafit, penalty, ALL)
+    n_iter = 0
+    while len(live) and n_iter < options.max_iter:
+        n_iter += 1
+        outputs = _outputs(datafit, live)
+        step = directions.step(penalty, here.coef, here.gradient, outputs, accuracy[live].max())
+        decrement = -inner(here.gradient, step, len(live)) - _l1_change(penalty, here, step)
+        if not math.isfinite(decrement.sum() + here.value.sum()):
+            raise InputError("The values of X, y or the weights are too large for float64.")
+        size = here.value + options.floor + 1e-300
+        accuracy[live] = np.abs(decrement) / size
+        coef[outputs] = here.coef + step
+        going = accuracy[live] > target
+        if not going.all():
+            live = live[going]
+            if not len(live):
+                break
+            here = _Objective(*(part[going] for part in here))
+            step = step[going]
+            decrement = decrement[going]
+            outputs = _outputs(datafit, live)
+
+        there = _advance(datafit, penalty, here, step, decrement, live, directions.needs_hessian)
+        coef[outputs] = there.coef
+        going = there.value < here.value
+        here = there
+        if not going.all():  # rounding error hides whatever is left to gain
+            converged &= accuracy[live[~going]].max() <= max(options.tol, 1e-8)
+            live = live[going]
+            if len(live):
+                here = _Objective(*(part[going] for part in there))
+        digits = math.log(min(max(accuracy.max(), target), 1.0)) / math.log(min(target, 0.5))
+        progress.report("Newton steps", min(digits, 0.99), 1)
+    progress.report("Newton steps", 1, 1)
+    return Solution(coef, n_iter, bool(converged and not len(live)))
+
+
+def objective_value(datafit: Datafit, penalty: Quadratic) -> Array:
+    """Each problem's objective at the point where the datafit is."""
+    return _objective(datafit, penalty, ALL).value
+
+
+def _outputs(datafit: Datafit, problems: Array) -> Outputs:
+    return ALL if len(problems) == len(datafit.value) else problems
+
+
+def _objective(datafit: Datafit, penalty: Quadratic, outputs: Outputs) -> _Objective:
+    coef = datafit.coef[outputs].copy()
+    loss = datafit.value[outputs]
+    penalty_gradient = penalty.hessian_times(coef)
+    value = loss + inner(penalty_gradient, coef, len(loss)) / 2
+    if penalty.l1 is not None:
+        value += (penalty.l1 * np.abs(coef)).reshape(len(loss), -1).sum(axis=1)
+    return _Objective(coef, value, datafit.gradient[outputs] + penalty_gradient)
+
+
+def _l1_change(penalty: Quadratic, here: _Objective, step: Array) -> Array | float:
+    if penalty.l1 is None:
+        return 0.0
+    change = penalty.l1 * (np.abs(here.coef + step) - np.abs(here.coef))
+    return change.reshape(len(here.value), -1).sum(axis=1)
+
+
+def _advance(
+    datafit: Datafit,
+    penalty: Quadratic,
+    here: _Objective,
+    step: Array,
+    decrement: Array,
+    live: Array,
+    with_hessian: bool,
+) -> _Objective:
+    """Take the whole step, then search the line for the problems that it does not suit."""
+    outputs = _outputs(datafit, live)
+    datafit.move_to(here.coef + step, outputs, with_hessian)
+    there = _objective(datafit, penalty, outputs)
+    end_slope = inner(there.gradient, step, len(live))
+    suits = there.value <= here.value * (1 + _ROUNDING) - _ARMIJO * decrement
+    # A search of chunks costs passes, and with L1 only the whole step makes exact zeros.
+    if datafit.in_memory and penalty.l1 is None:
+        suits &= np.abs(end_slope) <= _FLAT_ENOUGH * decrement
+    if suits.all():
+        return there
+    searched = _outputs(datafit, live[~suits])
+    part = ALL if datafit.loss.coupled else ~suits
+    lengths = search_line(
+        datafit, penalty, here.coef[part], step[part], decrement[part], end_slope[part], searched
+    )
+    datafit.move_to(here.coef[part] + lengths[:, None] * step[part], searched, with_hessian)
+    return _objective(datafit, penalty, outputs)
