@@ -14,7 +14,7 @@ from gramian.tables import ReadOptions, assembly
 from gramian.tables.formats import parquet, streams
 from gramian.workflow.fit import fit_file
 from gramian.workflow.settings import Settings
-from gramian.workflow.streaming import Source, fitting, should_stream, source, stream
+from gramian.workflow.streaming import Source, should_stream, source, stream
 
 ROWS = 6000
 STREAM = Settings(model="linear", stream=True, drop=("patient",))
@@ -56,6 +56,19 @@ def folder(frame, tmp_path_factory):
     return folder
 
 
+@pytest.fixture
+def pieces(monkeypatch):
+    """The pieces of the latest pass over a file."""
+    seen, read = [], stream.Stream.__iter__
+
+    def remember(self):
+        seen[:] = read(self)
+        return iter(seen)
+
+    monkeypatch.setattr(stream.Stream, "__iter__", remember)
+    return seen
+
+
 def fit(path, settings):
     return fit_file(str(path), ReadOptions(), settings)
 
@@ -92,18 +105,16 @@ def test_the_equation_is_the_one_from_memory(folder, frame, name, options):
 
 
 @pytest.mark.parametrize("group", [None, "patient"])
-def test_scores_are_those_of_a_model_that_never_saw_the_held_out_rows(tmp_path, monkeypatch, group):
+def test_scores_are_those_of_a_model_that_never_saw_the_held_out_rows(tmp_path, pieces, group):
     random = np.random.default_rng(1)
     rows = pd.DataFrame(random.normal(size=(ROWS // 2, 2)).round(6), columns=["a", "b"])
     rows["patient"] = random.integers(900, size=len(rows))
     rows["y"] = (rows.a - 2 * rows.b + random.normal(size=len(rows))).round(6)
     rows = pd.concat([rows, rows], ignore_index=True)
     rows.to_csv(tmp_path / "twice.csv", index=False)
-    pieces, score = [], fitting._score
-    monkeypatch.setattr(fitting, "_score", lambda s, *rest: pieces.extend(s) or score(s, *rest))
     result = fit(tmp_path / "twice.csv", replace(STREAM, drop=(), features=("a", "b"), group=group))
 
-    held = np.concatenate([piece.held for piece in pieces])
+    held = np.concatenate([piece.tests for piece in pieces])
     assert len(pieces) > 2 and 0.15 < held.mean() < 0.25 and result.split.test_rows == held.sum()
     units = rows.groupby(group or ["a", "b"]).ngroup()
     assert not set(units[held]) & set(units[~held])
@@ -115,6 +126,34 @@ def test_scores_are_those_of_a_model_that_never_saw_the_held_out_rows(tmp_path, 
     )
     worst = result.test.mistakes[0]
     assert abs(y[worst.row - 2] - worst.predicted) == pytest.approx(np.abs(errors).max())
+
+
+def test_without_gaps_a_pass_is_spared_and_the_model_is_the_same(frame, tmp_path):
+    frame.dropna().replace({"Oslo": " Oslo"}).to_csv(tmp_path / "whole.csv", index=False)
+    finished = []
+    with progress.listening(lambda stage, done, total: done == total and finished.append(stage)):
+        streamed = fit(tmp_path / "whole.csv", STREAM).model
+    whole = fit(tmp_path / "whole.csv", replace(STREAM, stream=False)).model
+    assert "learning to fill the gaps" not in finished and streamed.inputs == whole.inputs
+    np.testing.assert_allclose(streamed.predict(frame), whole.predict(frame))
+
+
+@pytest.mark.parametrize("options", [{}, {"drop": ("date",)}, {"group": "visit"}])
+def test_dated_rows_are_tested_on_the_latest_and_people_stay_together(tmp_path, pieces, options):
+    random = np.random.default_rng(2)
+    person, day = np.arange(ROWS) // 200, random.integers(1000, size=ROWS)
+    rows = pd.DataFrame({"date": np.datetime64("2020-01-01") + day, "x": random.normal(size=ROWS)})
+    rows["visit"] = [f"P{who:02}_{number}" for number, who in enumerate(person)]
+    rows.assign(y=rows.x + random.normal(size=ROWS)).to_csv(tmp_path / "dated.csv", index=False)
+    settings = replace(STREAM, **{"drop": (), "find_group": bool(options.get("group"))} | options)
+    split = fit(tmp_path / "dated.csv", settings).split
+
+    trains, tests = (
+        np.concatenate([getattr(p, side) for p in pieces]) for side in ("trains", "tests")
+    )
+    assert (split.method, split.train_rows, split.test_rows) == ("time", trains.sum(), tests.sum())
+    assert day[trains].max() < day[tests].min() == pytest.approx(800, abs=50)
+    assert bool(set(person[trains]) & set(person[tests])) == ("group" not in options)
 
 
 def test_stochastic_epochs_read_the_file_too(folder):
@@ -135,7 +174,13 @@ def test_a_large_input_streams_unasked_with_progress(folder, monkeypatch):
     finished = []
     with progress.listening(lambda stage, done, total: done == total and finished.append(stage)):
         fit(folder / "parts", replace(linear, group="patient"))
-    assert [stage[:6] for stage in finished] == ["Pass 1", "Pass 2", "Pass 3", "Measur"]
+    assert [stage.split()[0] for stage in finished] == [
+        "surveying",
+        "learning",
+        "fitting",
+        "testing",
+        "measuring",
+    ]
 
 
 def test_the_command_saves_a_model_and_a_report(folder, frame, tmp_path, capsys):
@@ -155,7 +200,7 @@ def test_what_cannot_be_streamed_is_refused(folder, tmp_path):
         ("-", {}, "not a pipe"),
         (tmp_path / "sparse.txt", {"drop": ()}, "LIBSVM"),
         (tmp_path / "absent.csv", {}, "No such file"),
-        (folder / "rows.csv", {"target": "town"}, "must hold numbers"),
+        (folder / "rows.csv", {"validation": "cv"}, "one set of rows"),
         (folder / "rows.csv", {"features": ("sise",)}, "size"),
     ]:
         with pytest.raises(InputError, match=message):

@@ -5,8 +5,10 @@ and those rows share traits (sex, birth date, often the target) or resemble each
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -124,6 +126,16 @@ def group_codes(column: Column) -> np.ndarray:
         stems = _codes(_stems(column, _LAST_PART))
         return stems if stems.max(initial=0) + 1 >= FEWEST_PEOPLE else codes
     return codes
+
+
+def group_label_rule(column: Column, codes: Any) -> Callable[[str], str]:
+    """Return the function from a label to its group, which gave these rows their `codes`."""
+    n_groups = len(np.unique(codes))
+    endings: list[re.Pattern[str]]
+    for endings in ([], [_LAST_PART], [_LAST_PART, _LAST_PART], [_AFTER_FIRST_PART]):
+        if len(np.unique(_codes(reduce(_stems, endings, column)))) == n_groups:
+            break
+    return lambda label: reduce(lambda stem, end: end.sub("", stem), endings, label.strip())
 
 
 def evidence_for(column: Column, comparer: RowComparer) -> Evidence | None:

@@ -1,7 +1,8 @@
-"""The second pass fits the training rows and all rows; the third scores every held-out row."""
+"""The passes after the survey: learn the preparation, fit, test, and measure standard errors."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,27 +12,34 @@ from gramian.descent.least_squares.statistics import SufficientStats
 from gramian.model.heads import RegressionHead
 from gramian.model.model import Model
 from gramian.model.preparation import preprocessor_for
-from gramian.preprocessing import Indicators, Numbers, Preprocessor
+from gramian.preprocessing import Preprocessor
 from gramian.runtime.threads import serial_blas
-from gramian.stats import bootstrap, intervals
-from gramian.tables import label_key
 from gramian.workflow.assess import assess_model
 from gramian.workflow.explain import permutation_importance
-from gramian.workflow.plan import hold_out
+from gramian.workflow.plan import choose_plan
 from gramian.workflow.recipes.base import HeldOut
 from gramian.workflow.recipes.linear import describe, fit_estimator
-from gramian.workflow.results import Assessment, DataSummary, Mistake, Result
+from gramian.workflow.results import DataSummary, Result
 from gramian.workflow.rows import Rows
 from gramian.workflow.settings import Settings
 from gramian.workflow.streaming.adding import RunningSums
+from gramian.workflow.streaming.scoring import score_values
 from gramian.workflow.streaming.source import stage
-from gramian.workflow.streaming.split import Sides, unit_hashes
-from gramian.workflow.streaming.stream import Stream
+from gramian.workflow.streaming.split import Splitter
+from gramian.workflow.streaming.stream import Piece, Stream
 from gramian.workflow.streaming.survey import Survey
+from gramian.workflow.structure import retyped
 from gramian.workflow.training import with_intervals
 from gramian.workflow.validation import fit_and_test
 
 _GROUP_CELLS = 2**22  # the memory for standard errors by group
+
+
+class _Fit(NamedTuple):
+    """The fit of the training rows, which is tested, or that of all rows, which is saved."""
+
+    preprocessor: Preprocessor
+    training_only: bool
 
 
 def fit_streamed(survey: Survey, sample: Rows, data: DataSummary, settings: Settings) -> Result:
@@ -39,71 +47,68 @@ def fit_streamed(survey: Survey, sample: Rows, data: DataSummary, settings: Sett
     data = replace(data, rows_without_target=survey.rows_without_target, digest=survey.digest)
     if len(sample) == survey.rows:
         return fit_and_test(sample, data, settings)
-    plan = hold_out(sample, settings.seed)
+    plan = choose_plan(sample, replace(settings, validation="holdout"))
     ((positions,),) = plan.repeats
     train, held_out = map(sample.take, positions)
-    units = unit_hashes(survey.sample, sample.X, plan.rule, settings.group)
-    sides = Sides(units, np.isin(sample.numbers, held_out.numbers), settings.seed)
-    preparations = _prepare(train), _prepare_exactly(sample, survey)
-    width = len(preparations[1].origin_)
-    stream = Stream(settings, survey, sample.schema, plan.rule, sides, width)
+    splitter = Splitter(retyped(survey.as_read, settings.drop), sample, plan, settings)
+    stream = Stream(settings, survey, sample, splitter)
+    for_training, for_all = (preprocessor_for(sample.schema, "linear") for _ in range(2))
+    has_gaps = any(survey.gaps[name] for name in sample.schema.names)
+    if has_gaps:
+        with stage("learning to fill the gaps"):
+            for piece in stream:
+                for_training.partial_fit(piece.X[piece.trains])
+                for_all.partial_fit(piece.X)
+    else:
+        # With nothing to fill, rows are prepared by the levels alone, which the sample has. That
+        # spares a pass: `for_all` learns the rest while the test reads the file.
+        for_training.fit(sample.X)
 
-    with stage("Pass 2: fitting"):
-        estimators = (
-            fit_estimator(rows, None, settings) for rows in _inputs(stream, *preparations)
-        )
-        tested, model = (
-            Model(sample.schema, preprocessor, estimator, sample.target, RegressionHead())
-            for preprocessor, estimator in zip(preparations, estimators, strict=True)
-        )
-    with stage("Pass 3: testing"):
+    fits = _Fit(for_training, True), _Fit(for_all if has_gaps else for_training, False)
+    with stage("fitting"):
+        tested, model = _fit_models(stream, fits)
+    squared_errors = []
+
+    def observed() -> Iterator[Piece]:
+        for piece in stream:
+            if not has_gaps:
+                for_all.partial_fit(piece.X)
+            squared_errors.append(np.sum((piece.y - model.answer(piece.X)[0]) ** 2))
+            yield piece
+
+    with stage("testing"):
         sampled = assess_model(tested, train, held_out, plan.sampling.take(positions.test))
         importance = permutation_importance([tested], held_out, settings.seed)
-        test, test_rows, training_r2 = _score(stream, tested, model, sampled)
-    with stage("Measuring standard errors"):
+        test, train_rows, test_rows = score_values(observed(), splitter, tested, sampled)
+    model = replace(model, preprocessor=for_all)
+    training_r2 = 1 - sum(squared_errors) / (survey.rows * model.estimator.std_[-1] ** 2)
+    with stage("measuring standard errors"):
         table = _standard_errors(stream, model)
-    split = plan.record(settings.seed)
     return Result(
         with_intervals(model, HeldOut(held_out, sampled.predictions.scores)),
         _whole_file(data, sample, survey),
         test,
-        replace(split, train_rows=survey.rows - test_rows, test_rows=test_rows),
-        details=describe(model, table, training_r2),
+        replace(plan.record(settings.seed), train_rows=train_rows, test_rows=test_rows),
+        details=describe(model, table, float(training_r2)),
         importance=importance,
     )
 
 
-def _prepare(rows: Rows) -> Preprocessor:
-    return preprocessor_for(rows.schema, "linear").fit(rows.X)
+def _fit_models(stream: Stream, fits: tuple[_Fit, _Fit]) -> list[Model]:
+    schema, target = stream.sample.schema, stream.sample.target
+    estimators = (fit_estimator(rows, None, stream.settings) for rows in _inputs(stream, fits))
+    return [
+        Model(schema, fit.preprocessor, estimator, target, RegressionHead())
+        for fit, estimator in zip(fits, estimators, strict=True)
+    ]
 
 
-def _prepare_exactly(sample: Rows, survey: Survey) -> Preprocessor:
-    """The sample has every level; means, shares and ranges come from the tallies of all rows."""
-    preprocessor = _prepare(sample)
-    for each in preprocessor.transformers:
-        if isinstance(each, Indicators):
-            features = [sample.schema.features[at] for at in each.columns]
-            each.counts_[:] = [
-                survey.tallies[feature.name].labels[label_key(level)]
-                for feature in features
-                for level in feature.levels or ()
-            ]
-        elif isinstance(each, Numbers):
-            for place, at in enumerate(each.columns):
-                if (tally := survey.tallies[sample.schema.names[at]]).present:
-                    each.mean_[place] = min(max(tally.mean, tally.low), tally.high)
-                    each.low_[place], each.high_[place] = tally.low, tally.high
-    return preprocessor
-
-
-def _inputs(
-    stream: Stream, for_training: Preprocessor, for_all: Preprocessor
-) -> list[SufficientStats | Chunks]:
-    """What to fit for the training rows and for all rows: their sums, where those are enough."""
-    fits = (for_training, True), (for_all, False)
-    if stream.width > MAX_COLUMNS or stream.settings.method != "batch":
-        return [stream.prepared(preparation, training_only=only) for preparation, only in fits]
-    running = [RunningSums(len(preparation.origin_)) for preparation, _ in fits]
+def _inputs(stream: Stream, fits: tuple[_Fit, _Fit]) -> list[SufficientStats | Chunks]:
+    """What each fit takes: its rows' sums where those are enough, since one pass gives both."""
+    widths = [len(fit.preprocessor.origin_) for fit in fits]
+    if max(widths) > MAX_COLUMNS or stream.settings.method != "batch":
+        return [stream.prepared(fit.preprocessor, training_only=fit.training_only) for fit in fits]
+    running = list(map(RunningSums, widths))
     with serial_blas():  # its idle threads would spin on the cores that the reader needs
         for piece in stream:
             for sums, fit in zip(running, fits, strict=True):
@@ -119,52 +124,18 @@ def _standard_errors(stream: Stream, model: Model) -> CoefficientTable:
 
     def read() -> Iterator[tuple[np.ndarray, ...]]:
         for piece in stream:
-            pools.append(stream.sides.pools(piece.units, count))
+            pools.append(stream.splitter.pools(piece.units, count))
             yield piece.prepared(model.preprocessor, training_only=False)
 
     def groups() -> Iterator[np.ndarray]:
         while pools:
             yield pools.pop()
 
-    return coefficient_table(model.estimator, Chunks(read, stream.width), groups=groups())
-
-
-def _score(
-    stream: Stream, tested: Model, model: Model, sampled: Assessment
-) -> tuple[Assessment, int, float]:
-    """The test on all held-out rows, their number, and the final model's R2 on all rows."""
-    count, average = bootstrap.MOST_POOLS, tested.estimator.mean_[-1]
-    ours, trivial = np.zeros((2, 5, count))
-    worst: list[Mistake] = []
-    squared = 0.0
-    for piece in stream:
-        squared += np.sum((piece.y - model.answer(piece.X)[0]) ** 2)
-        X, y, numbers, units, _ = (part[piece.held] for part in piece)
-        if len(y):
-            predicted, pools = tested.answer(X)[0], stream.sides.pools(units, count)
-            ours += bootstrap.error_sums(y, predicted, average, pools, count)
-            trivial += bootstrap.error_sums(y, average, average, pools, count)
-            rows = np.argsort(-np.abs(y - predicted))[: len(sampled.mistakes)]
-            worst += [Mistake(int(numbers[row]), y[row], predicted[row], None) for row in rows]
-            worst = sorted(worst, key=lambda m: -abs(m.actual - m.predicted))[
-                : len(sampled.mistakes)
-            ]
-    used = ours[0] > 0
-    predicted_sums, guessed = (bootstrap.ErrorSums(*sums[:, used]) for sums in (ours, trivial))
-    pools_alone = intervals.Sampling(np.arange(used.sum()))
-    baseline = replace(
-        sampled.baselines["trivial"],
-        scores={k: v.value for k, v in bootstrap.pooled_scores(guessed).items()},
-        gain=intervals.clearly_smaller(predicted_sums.squared, guessed.squared, pools_alone),
-    )
-    scores = bootstrap.pooled_scores(predicted_sums)
-    test = replace(sampled, scores=scores, mistakes=worst, baselines={"trivial": baseline})
-    variation = stream.survey.rows * model.estimator.std_[-1] ** 2
-    return test, int(ours[0].sum()), float(1 - squared / variation)
+    rows = Chunks(read, model.estimator.n_features_in_)
+    return coefficient_table(model.estimator, rows, groups=groups())
 
 
 def _whole_file(data: DataSummary, sample: Rows, survey: Survey) -> DataSummary:
-    gaps = {name: survey.rows - survey.tallies[name].present for name in sample.schema.names}
     note = (
         "The file was read in chunks. The equation and the test scores cover all its rows; the "
         f"figures, the importances and the checks of the data use a sample of {len(sample):,}."
@@ -173,6 +144,6 @@ def _whole_file(data: DataSummary, sample: Rows, survey: Survey) -> DataSummary:
         data,
         rows=survey.rows,
         duplicate_rows=None,
-        missing={name: count for name, count in gaps.items() if count},
+        missing={name: survey.gaps[name] for name in sample.schema.names if survey.gaps[name]},
         notes=(*data.notes, note),
     )

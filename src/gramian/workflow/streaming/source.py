@@ -10,6 +10,7 @@ from typing import Any
 
 from gramian.runtime import progress
 from gramian.runtime.errors import InputError
+from gramian.runtime.options import option
 from gramian.tables import ReadOptions, Table, limits, read_chunks
 from gramian.workflow.settings import Settings
 
@@ -44,7 +45,14 @@ def should_stream(source: Source, settings: Settings) -> bool:
     if source.path == "-" or (path.exists() and not (path.is_file() or path.is_dir())):
         if settings.stream:
             raise InputError(
-                "--stream reads the data several times, so it needs a file, not a pipe."
+                f"{option('stream')} reads the data several times, so it needs a file, not a pipe."
+            )
+        return False
+    if settings.validation == "cv":
+        if settings.stream:
+            raise InputError(
+                f"{option('stream')} tests on one set of rows, so it cannot go with "
+                f"{option('validation', 'cv')}."
             )
         return False
     # Stochastic methods would read the file in every epoch, so they stay in memory while they can.
@@ -53,7 +61,9 @@ def should_stream(source: Source, settings: Settings) -> bool:
         return False
     is_sparse = source.first_chunk.sparse is not None
     if is_sparse and settings.stream:
-        raise InputError("--stream takes tables with columns; LIBSVM text is fitted in memory.")
+        raise InputError(
+            f"{option('stream')} takes tables with columns; LIBSVM text is fitted in memory."
+        )
     return not is_sparse
 
 

@@ -1,61 +1,72 @@
 """The labelled rows of a surveyed file, encoded and assigned to a side, a piece at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from gramian.descent import Chunks
-from gramian.model.schema import Schema
 from gramian.preprocessing import Preprocessor
 from gramian.runtime.errors import InputError
+from gramian.workflow.rows import Rows
 from gramian.workflow.settings import Settings
-from gramian.workflow.streaming.split import Sides, unit_hashes
+from gramian.workflow.streaming.split import Splitter
 from gramian.workflow.streaming.survey import Survey, target_of, with_target
 
 PIECE_CELLS = 2**19
 
 
 class Piece(NamedTuple):
+    """Some rows, with their places in the file and their `Sides`."""
+
     X: np.ndarray
     y: np.ndarray
     numbers: np.ndarray
     units: np.ndarray
-    held: np.ndarray
+    trains: np.ndarray
+    tests: np.ndarray
+    periods: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Piece":
+        return Piece(*(part[rows] for part in self))
 
     def prepared(self, preprocessor: Preprocessor, training_only: bool) -> tuple[np.ndarray, ...]:
-        rows = ~self.held if training_only else slice(None)
+        rows = self.trains if training_only else slice(None)
         return preprocessor.transform(self.X[rows]), self.y[rows]
 
 
 @dataclass(frozen=True)
 class Stream:
-    """Iterating reads the file once. `width` is that of a prepared row."""
+    """Iterating reads the file once. `sample` is the survey's, encoded."""
 
     settings: Settings
     survey: Survey
-    schema: Schema
-    rule: str
-    sides: Sides
-    width: int
+    sample: Rows
+    splitter: Splitter
 
     def __iter__(self) -> Iterator[Piece]:
+        schema, source = self.sample.schema, self.survey.source
+        # Dropped columns are read as plain text, which does not do for the one that dates the rows.
+        drop = tuple(name for name in source.options.drop if name != self.splitter.time)
+        # One-hot columns can make a prepared chunk far larger than the one that was read.
+        width = sum(len(feature.levels or ()) or 1 for feature in schema.features)
         count = 0
-        for chunk in self.survey.source.chunks():
+        for chunk in replace(source, options=replace(source.options, drop=drop)).chunks():
             table = with_target(chunk, self.settings)
             count += table.n_rows
             if table.n_rows:
-                X, y = self.schema.encode(table), target_of(table, self.settings).values
-                units = unit_hashes(table, X, self.rule, self.settings.group)
-                whole = X, y, table.row_numbers, units, self.sides.held(units)
-                # One-hot columns can make a prepared chunk far larger than the one that was read.
-                parts = max(1, len(y) * self.width // PIECE_CELLS)
+                X = schema.encode(table)
+                y = self.sample.target.encode(target_of(table, self.settings))
+                whole = X, y, table.row_numbers, *self.splitter.sides(table, X)
+                parts = max(1, len(y) * width // PIECE_CELLS)
                 yield from map(Piece, *(np.array_split(part, parts) for part in whole))
         if count != self.survey.rows:
-            raise InputError(f"{self.survey.source.path} changed while it was being read.")
+            raise InputError(f"{source.path} changed while it was being read.")
 
     def prepared(self, preprocessor: Preprocessor, *, training_only: bool) -> Chunks:
+        """Return the rows as an estimator takes them. Each of its passes reads the file."""
+
         def read() -> Iterator[tuple[np.ndarray, ...]]:
             return (piece.prepared(preprocessor, training_only) for piece in self)
 

@@ -1,7 +1,7 @@
-"""The first pass: exact tallies of each column, and a sample that stands in for the table.
+"""The first pass: a tally of each column, and a sample that stands in for the table.
 
-The sample is random, plus the first row with each label and with a number column's second value.
-So the usual audit, run on it, finds every category and calls no rare column constant.
+The sample is random, plus the first rows with each label and with a number column's second value.
+So the usual audit, run on it, finds every category and class, and calls no rare column constant.
 """
 
 import hashlib
@@ -10,63 +10,85 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from gramian.model.target import Target
 from gramian.runtime.errors import InputError
-from gramian.tables import Column, ReadOptions, Table, as_table, label_key
+from gramian.runtime.options import option
+from gramian.tables import Column, Table
+from gramian.tables.cells import MAX_LEVELS, Cells
 from gramian.tables.labels import find_names
-from gramian.workflow.audit import IDENTIFIES, MAX_LEVELS, reason_to_leave_out
+from gramian.tables.typing.categories import category_column
+from gramian.workflow.audit import IDENTIFIES, reason_to_leave_out
 from gramian.workflow.settings import Settings
 from gramian.workflow.streaming.source import Source, stage
+from gramian.workflow.task import MAX_CLASSES
 
 SAMPLE_ROWS = 100_000
 _SAMPLE_CELLS = 2**21
+_ROWS_PER_CLASS = 20  # the fewest in the sample, so that a rare class can be split
 
 
 @dataclass
 class Tally:
-    """One column over the rows that have a target. `labels` counts by `label_key`."""
+    """One column over the rows that have a target.
 
+    `labels` counts the rows of each label. The numbers of a target may be labels too.
+    """
+
+    is_target: bool = False
     present: int = 0
-    mean: float = 0.0
     low: float = np.inf
     high: float = -np.inf
-    labels: Counter[str] = field(default_factory=Counter)
+    labels: Counter[str | float] = field(default_factory=Counter)
 
     def add(self, column: Column) -> list[int]:
         """Count a chunk, and return the rows that the sample must not miss."""
-        values = column.values
-        gaps = np.isnan(values)
-        present = values[~gaps] if gaps.any() else values
+        gaps = np.isnan(column.values)
+        present = column.values[~gaps] if gaps.any() else column.values
         if not len(present):
             return []
         self.present += len(present)
-        if column.kind != "number":
-            return self._add_labels(column) if len(self.labels) <= MAX_LEVELS else []
-        varied = self.low < self.high
-        low, high = present.min(), present.max()
-        news = not varied and (low < self.low or high > self.high)
-        self.low, self.high = min(self.low, low), max(self.high, high)
-        self.mean += (present.mean() - self.mean) * (len(present) / self.present)
-        return [int(np.nanargmin(values)), int(np.nanargmax(values))] if news else []
+        rows = self._add_labels(column) if self.is_target or column.kind != "number" else []
+        if column.kind == "number":
+            low, high = present.min(), present.max()
+            if self.low >= self.high and (low < self.low or high > self.high):
+                rows += [int(np.nanargmin(column.values)), int(np.nanargmax(column.values))]
+            self.low = min(self.low, low)
+            self.high = max(self.high, high)
+        return rows
 
     def _add_labels(self, column: Column) -> list[int]:
-        rows = []
+        most, wanted = (MAX_CLASSES, _ROWS_PER_CLASS) if self.is_target else (MAX_LEVELS, 1)
+        if len(self.labels) > most:
+            return []
+        rows: list[int] = []
         found = np.unique(column.values, return_index=True, return_counts=True)
-        for code, first, count in zip(*(part.tolist() for part in found), strict=True):
-            if code == code and len(self.labels) <= MAX_LEVELS:
-                key = label_key(column.levels[int(code)])
-                rows += [first] * (key not in self.labels)
-                self.labels[key] += count
+        for value, first, count in zip(*(part.tolist() for part in found), strict=True):
+            if value == value and len(self.labels) <= most:
+                label = value if column.kind == "number" else column.levels[int(value)]
+                if (lacking := wanted - self.labels[label]) == 1:
+                    rows.append(first)
+                elif lacking > 1:
+                    rows += np.flatnonzero(column.values == value)[:lacking].tolist()
+                self.labels[label] += count
         return rows
 
 
 @dataclass(frozen=True)
 class Survey:
-    """What the first pass found. `rows`, `sample` and `tallies` cover the rows with a target."""
+    """What the first pass found, in the rows that have a target.
+
+    Attributes
+    ----------
+    as_read, sample : Table
+        The sampled rows. In `sample`, a column that counts the file's rows counts the sample's, so
+        that the audit knows it for what it is.
+    gaps : dict
+        The number of missing cells in each column that may be a feature.
+    """
 
     source: Source
+    as_read: Table
     sample: Table
-    tallies: dict[str, Tally]
+    gaps: dict[str, int]
     rows: int
     rows_without_target: int
     digest: str
@@ -119,12 +141,14 @@ def survey(source: Source, settings: Settings) -> Survey:
     named = _named_columns(first, settings)
     # Free text and dates are not features unless named. Left as written, they read much faster.
     words = [c.name for c in first.columns if c.kind in ("text", "date") and c.name not in named]
-    source = replace(source, options=replace(source.options, drop=(*settings.drop, *words)))
-    tallies = {name: Tally() for name in first.names if name not in words}
+    dropped = [first.names[at] for at in find_names(first.names, settings.drop, option("drop"))]
+    source = replace(source, options=replace(source.options, drop=(*dropped, *words)))
+    target = target_of(first, settings).name
+    tallies = {name: Tally(name == target) for name in first.names if name not in words}
     size = min(SAMPLE_ROWS, max(1000, _SAMPLE_CELLS // len(first.columns)))
     reservoir, digest = _Reservoir(size, settings.seed), hashlib.sha256()
     rows, all_rows, notes = 0, 0, list(first.notes)
-    with stage("Pass 1: surveying the columns"):
+    with stage("surveying the columns"):
         for chunk in source.chunks():
             digest.update(chunk.digest().encode())
             notes += [note for note in chunk.notes if note not in notes and len(notes) < 20]
@@ -133,32 +157,50 @@ def survey(source: Source, settings: Settings) -> Survey:
             tallied = (column for column in table.columns if column.name in tallies)
             reservoir.add(table, [row for c in tallied for row in tallies[c.name].add(c)])
     if not rows:
-        raise InputError(f"The target {target_of(first, settings).name!r} has no values.")
+        raise InputError(f"The target {target!r} has no values.")
     numbers, *cells = reservoir.cells()
-    columns = []
-    for column, values in zip(first.columns, cells, strict=True):
-        if column.kind != "number":
-            (labels,) = as_table({"x": values}, ReadOptions(categorical=("x",))).columns
-            column, values = replace(column, levels=labels.levels), labels.values
-        elif column.name not in named and _counts_rows(column, tallies[column.name], first):
-            values = np.arange(len(values), dtype=float)  # so that it counts the sample's rows too
-        columns.append(replace(column, values=values))
-    sample = replace(first, columns=tuple(columns), row_numbers=numbers, notes=tuple(notes))
-    return Survey(source, sample, tallies, rows, all_rows - rows, digest.hexdigest())
+    columns = tuple(map(_sampled, first.columns, cells))
+    as_read = replace(first, columns=columns, row_numbers=numbers, notes=tuple(notes))
+    audited = tuple(
+        replace(column, values=np.arange(len(numbers), dtype=float))
+        if column.name not in named and _counts_rows(start, tallies.get(column.name), first)
+        else column
+        for column, start in zip(columns, first.columns, strict=True)
+    )
+    return Survey(
+        source,
+        as_read,
+        replace(as_read, columns=audited),
+        gaps={name: rows - tally.present for name, tally in tallies.items()},
+        rows=rows,
+        rows_without_target=all_rows - rows,
+        digest=digest.hexdigest(),
+    )
+
+
+def _sampled(like: Column, cells: np.ndarray) -> Column:
+    """The sampled numbers or texts as a column like the first chunk's."""
+    if like.kind == "number":
+        return replace(like, values=cells)
+    words = Cells.of(cells.tolist())
+    words = words.without([not word for word in words.words])
+    merge = like.kind == "category" and not like.notation.as_written
+    return replace(
+        category_column(like.name, words, like.notation, [], merge=merge), kind=like.kind
+    )
 
 
 def _named_columns(first: Table, settings: Settings) -> set[str]:
-    """The target, group and chosen features. Errors in them show now, not after the pass."""
-    target = target_of(first, settings)
-    Target(target.name).encode(target)
-    chosen = find_names(first.names, settings.features, "--features")
-    groups = [] if settings.group is None else [first.find(settings.group, "--group").name]
-    return {target.name, *groups, *(first.names[at] for at in chosen)}
+    """The target, group and chosen features. Errors in their names show now, not after the pass."""
+    chosen = find_names(first.names, settings.features, option("features"))
+    groups = [] if settings.group is None else [first.find(settings.group, option("group")).name]
+    return {target_of(first, settings).name, *groups, *(first.names[at] for at in chosen)}
 
 
-def _counts_rows(column: Column, tally: Tally, first: Table) -> bool:
+def _counts_rows(column: Column, tally: Tally | None, first: Table) -> bool:
     """Whether the audit would leave this column of the whole file out, as a row counter."""
     return (
-        tally.present <= tally.high - tally.low + 1 <= 1.02 * tally.present
+        tally is not None
+        and tally.present <= tally.high - tally.low + 1 <= 1.02 * tally.present
         and reason_to_leave_out(column, alone=len(first.columns) == 2) == IDENTIFIES
     )
