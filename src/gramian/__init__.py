@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from gramian.ridge import KernelRidge
     from gramian.search import SVMSearchCV
     from gramian.store import load, save
+    from gramian.store.handoff import to_sklearn
     from gramian.store.onnx import to_onnx
     from gramian.svm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 
@@ -32,6 +33,7 @@ __all__ = [
     "plot",
     "save",
     "to_onnx",
+    "to_sklearn",
 ]
 
 # Names load on first use, so that `gramian --help` pays for none of them.
@@ -45,6 +47,7 @@ _HOMES = {
     "load": "store",
     "save": "store",
     "to_onnx": "store.onnx",
+    "to_sklearn": "store.handoff",
 }
 
 
