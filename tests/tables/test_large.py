@@ -159,6 +159,15 @@ def test_many_distinct_words_are_the_same_through_the_fast_splitter(saved, monke
     assert fast.digest() == careful.digest()
 
 
+@pytest.mark.parametrize("header", ["", "Title\n" + ",".join(f"x{i}" for i in range(40)) + "\n"])
+def test_wide_rows_all_take_the_fast_splitter(saved, small_pieces, header):
+    path = saved(header + "".join(",".join([f"{i}.5"] * 40) + "\n" for i in range(30)))
+    careful = outcome(path)
+    batches = small_pieces()
+    assert outcome(path) == careful
+    assert sum(len(batch.row_numbers) for batch, _ in batches) == 30
+
+
 def test_later_chunks_are_read_as_the_first(saved, small_pieces):
     rows = [f"{-999 if i % 9 == 0 else i % 7 + 1},0{i % 4}10,{i % 50}%" for i in range(901)]
     small_pieces()

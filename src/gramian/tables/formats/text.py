@@ -64,6 +64,11 @@ def open_text(pieces: Iterator[bytes], options: ReadOptions, known: Collection[s
     records = RecordFilter(layout, "line", options.pad_rows, keep_empty=bool(known))
     records.note_skipped(sample)
     above = sample[layout.start - 1][0] if layout.start else 0
+    if len(head) >= BULK_BYTES and layout.start < len(sample):
+        # Wide rows: those that showed the layout are left to the fast splitter too.
+        data = head.split(b"\n", sample[layout.start][0] - first_line)[-1]
+        head = head[: -len(data)]
+        pieces = itertools.chain([data], pieces)
 
     def batches(keep_spelling: Sequence[bool], decimal: str | None) -> Iterator[CellBatch]:
         numeric = [

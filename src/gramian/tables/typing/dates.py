@@ -11,6 +11,7 @@ import numpy as np
 
 from gramian.tables.notation import Notation
 from gramian.tables.typing.durations import DAY, parse_duration
+from gramian.tables.typing.spelling import LONGEST_VALUE
 
 # In English, German, French, Spanish, Italian, Dutch and Portuguese.
 _MONTH_NAMES = (
@@ -59,7 +60,6 @@ _WITH_TIME = re.compile(
     re.IGNORECASE,
 )
 _PLAIN_ISO = re.compile(r"(?:\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?\n)++")
-_LONGEST_DATE = 60
 _EPOCH = datetime.date(1970, 1, 1).toordinal()
 # Two-digit years up to this are in the 2000s, as for POSIX's strptime.
 _LAST_SHORT_YEAR = 68
@@ -74,7 +74,7 @@ _COUNTS = [
 
 def is_date(word: str) -> bool:
     """Whether `word` spells a date, with its day or its month first."""
-    if len(word) > _LONGEST_DATE:
+    if len(word.strip()) > LONGEST_VALUE:
         return False
     day = _split(word)[0]
     return not (math.isnan(_day_seconds(day, True)) and math.isnan(_day_seconds(day, False)))

@@ -16,6 +16,8 @@ _MISSING_NUMBER = re.compile(
     re.IGNORECASE,
 )
 
+# In characters. Prose is not searched for numbers.
+LONGEST_VALUE = 60
 SYMBOL = re.compile(r"\s*[$€£¥₹%]\s*")
 _WITH_UNIT = re.compile(r"([+-]?\d[\d.,]*)\s*((?:[^\W\d_]|°)\D{0,8})")
 # A laboratory's <0.1, ND<10 or >=500: the value lies beyond what can be measured.
@@ -67,6 +69,8 @@ def parse_number(word: str, decimal: str) -> float:
 
 def split_unit(word: str) -> tuple[str, str]:
     """Split "12%", "$5" or "3 kg" into the number and its unit, which is "" if there is none."""
+    if len(word.strip()) > LONGEST_VALUE:
+        return word, ""
     if symbols := SYMBOL.findall(word):
         return SYMBOL.sub("", word), "".join(symbols).strip()
     parts = _WITH_UNIT.fullmatch(word.strip())
@@ -95,6 +99,8 @@ def looks_numeric(word: str) -> bool:
 
 def is_quantity(word: str) -> bool:
     """Whether `word` is a number, a duration or a censored value."""
+    if len(word.strip()) > LONGEST_VALUE:
+        return not math.isnan(plain_number(word, "."))
     return looks_numeric(word) or is_duration(word) or split_censored(word) is not None
 
 
