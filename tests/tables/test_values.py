@@ -90,6 +90,7 @@ def test_padded_quantities_are_numbers(column):
         (range(-30, 30), -30, False),
         (range(0, 500, 9), -100, False),
         ([9, 19, 49, 79] * 5, 999, False),
+        ([4.99, 14.99, 20] * 5, 99.99, False),
     ],
 )
 def test_a_plain_code_for_missing(column, others, code, is_missing):

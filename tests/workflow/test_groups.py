@@ -155,3 +155,8 @@ def test_times_join_the_day_with_the_clock_and_compare_zones():
     assert (time_of(table, "year") / 86_400).tolist() == [33, 365]
     with pytest.raises(InputError, match="needs dates or numbers"):
         time_of(table, "who")
+
+
+def test_plain_signs_outweigh_an_ordinary_name():
+    table = as_table({"cell line": CODES["codes"]} | visits(1, spread=1.5, same_target=True))
+    assert grouping(table).name == "cell line"

@@ -28,8 +28,7 @@ def inspect(
     Parameters
     ----------
     data
-        A text table, a workbook, or a Parquet, LIBSVM, ARFF, SPSS, Stata or SAS file, perhaps
-        compressed; - is standard input.
+        CSV or other text, xlsx, Parquet, LIBSVM, ARFF, SPSS, Stata or SAS; - is standard input.
     target
         The column whose classes to count, by name or 1-based position. Default: the last.
     json

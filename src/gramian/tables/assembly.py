@@ -136,8 +136,12 @@ class _Assembler:
         typed = dict(zip(plan, done, strict=True))
         if first:
             notes += [note for context in contexts.values() for note in context.notes]
-        if first and self._expected is None:
-            self._settle(plan, typed, notes)
+        if first and not for_model:
+            self._finish_numbers(plan, typed, notes)
+        # Later chunks are asked for the same. A model's dates may show an order of their own.
+        for at, column in typed.items():
+            if (first and not for_model and plan[at].role != "verbatim") or column.kind == "date":
+                plan[at] = replace(plan[at], role=column.kind, notation=column.notation)
         described = raw.format + ", decimal commas" * (self._decimal == ",")
         named = raw.has_header or self._expected is not None
         table = Table(tuple(typed.values()), rows, self._name, described, named, tuple(notes))
@@ -145,19 +149,16 @@ class _Assembler:
             table = replace(table, answers_assumed=len(columns) == len(self._expected.columns))
         return _with_sparse(table, chunk.sparse) if chunk.sparse else table
 
-    def _settle(
+    def _finish_numbers(
         self, plan: dict[int, ColumnSpec], typed: dict[int, Column], notes: list[str]
     ) -> None:
-        """Finish the first chunk's columns, and ask the same of every later chunk."""
+        """Add what the first chunk's numbers show as a whole: codes for missing, and their size."""
         numbers = [at for at, column in typed.items() if column.kind == "number"]
         if self._options.missing_codes:
             searched = [at for at in numbers if plan[at].role == "infer"]
             cleaned = without_missing_codes([typed[at] for at in searched], notes)
             typed.update(zip(searched, cleaned, strict=True))
         typed.update((at, _with_magnitude(typed[at])) for at in numbers)
-        for at, column in typed.items():
-            if plan[at].role != "verbatim":
-                plan[at] = replace(plan[at], role=column.kind, notation=column.notation)
 
     def _plan_for(self, columns: Sequence[Cells]) -> dict[int, ColumnSpec]:
         names = self._raw.names

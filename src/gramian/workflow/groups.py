@@ -30,7 +30,7 @@ _NUMBERS_IN_COMPANY = 0.9
 _TRAIT_SLIPS = 0.05
 # A column that is nearly always the same is constant within groups by chance.
 _LEAST_VARIETY = 0.15
-# Intraclass correlations: of a typical column for codes, for words, and of the target alone.
+# Intraclass correlations that count: two grades for a typical column, and one for the target.
 _ALIKE = 0.3
 _VERY_ALIKE = 0.6
 _TARGET_ALIKE = 0.2
@@ -41,7 +41,7 @@ _ORDINARY = re.compile(
     r"(?i)(?<![a-z])(town|city|village|borough|district|count(y|ry)|state|province|region|zip"
     r"|post(al|code)|neighbou?rhood|municipal|locality|store|shop|branch|product|line|brand|model"
     r"|make|type|categor|class|grade|species|variety|depart|occupation|job|year|yr|month|week|day"
-    r"|hour|dose|price)"
+    r"|hour|dose|price|item|sku|route|campaign|colou?r|segment|sector|industry)"
 )
 # What follows a stem: _3 in S01_3, b in P12b, T2 in S01T2.
 _LAST_PART = re.compile(r"(?<=\w)[\W_]+[^\W_]+(\.[a-z]\w{1,3})?$|(?<=\d)[A-Za-z]+\d*$")
@@ -79,19 +79,21 @@ class Evidence:
     target_likeness: float
     in_runs: bool
 
-    def shows_people(self, *, coded: bool) -> bool:
-        """`coded` says that the values are like 7 or P07, not words."""
+    def shows_people(self, *, coded: bool, ordinary: bool = False) -> bool:
+        """`coded` values are like 7 or P07, not words; `ordinary` ones have a category's name."""
         many = self.n_groups >= _MANY_GROUPS
         small = self.mean_size <= self.n_groups
+        if ordinary:
+            return self.target_is_trait and many and small and self.likeness >= _ALIKE
         if self.target_is_trait and (small or self.in_runs or self.likeness >= _ALIKE):
             return coded or many
         if many and len(self.traits) >= 2:
             return coded or small
-        if not coded:
-            return many and small and self.likeness >= _VERY_ALIKE
+        if self.likeness >= _VERY_ALIKE:
+            return coded or (many and small)
         alike_in_runs = self.in_runs and self.target_likeness >= _TARGET_ALIKE
-        resembles = self.likeness >= _ALIKE and (small or (many and self.in_runs))
-        return resembles or (small and (bool(self.traits) or alike_in_runs))
+        resembles = self.likeness >= _ALIKE and (small or many or self.in_runs)
+        return coded and (resembles or (small and (bool(self.traits) or alike_in_runs)))
 
     def in_words(self, target: str) -> str:
         if shared := [target] * self.target_is_trait + list(self.traits):
@@ -140,9 +142,11 @@ def group_label_rule(column: Column, codes: Any) -> Callable[[str], str]:
 
 def evidence_for(column: Column, comparer: RowComparer) -> Evidence | None:
     """Weigh the column's values as groups. None if they are too few, or too seldom recur."""
-    rows = comparer.random.permutation(np.flatnonzero(~np.isnan(column.values)))
-    rows = rows[np.argsort(column.values[rows], kind="stable")]
-    same = np.diff(column.values[rows]) == 0
+    values = column.values[comparer.shuffled]
+    present = ~np.isnan(values)
+    order = np.argsort(values[present])
+    rows = comparer.shuffled[present][order]
+    same = np.diff(values[present][order]) == 0
     sizes = np.diff(np.flatnonzero(np.r_[True, ~same, True]))
     in_company = sizes[sizes > 1].sum() / comparer.n_rows
     if len(sizes) < _FEWEST_GROUPS or in_company < _SHARE_IN_COMPANY or sizes.max() > len(rows) / 4:
@@ -213,7 +217,7 @@ def _by_evidence(table: Table, target: Column, columns: Sequence[Column]) -> Gro
     for column, words in _candidates(columns):
         evidence = evidence_for(column, comparer)
         coded = holds_codes(column)
-        if evidence and evidence.shows_people(coded=coded):
+        if evidence and evidence.shows_people(coded=coded, ordinary=is_ordinary(column)):
             # A person before the person's visits, and an ID before a trait such as an income.
             merit = (evidence.target_is_trait, is_id_name(column.name), coded, len(evidence.traits))
             found[column, f"{words}, {evidence.in_words(target.name)}"] = merit, -evidence.n_groups
@@ -226,7 +230,7 @@ def _by_evidence(table: Table, target: Column, columns: Sequence[Column]) -> Gro
 def _candidates(columns: Sequence[Column]) -> Iterator[tuple[Column, str]]:
     """Yield each column of labels or whole numbers and the stems of codes, with words for them."""
     for column in columns:
-        if column.kind == "date" or column.notation.unit or is_ordinary(column):
+        if column.kind == "date" or column.notation.unit:
             continue
         glance = column.values[:: max(1, len(column.values) // 1000)]
         if len(np.unique(glance)) < _FEWEST_GROUPS or np.nan_to_num(glance % 1).any():

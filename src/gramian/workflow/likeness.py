@@ -32,13 +32,14 @@ class RowComparer:
         self.n_rows = len(target.values)
         self.columns = [target, *columns[:MOST_COLUMNS]]
         self.is_number = np.array([column.kind == "number" for column in self.columns])
-        rows = self.random.permutation(self.n_rows)[:_QUANTILES]
+        self.shuffled = self.random.permutation(self.n_rows)
+        rows = self.shuffled[:_QUANTILES]
         self._sorted = [np.sort(column.values[rows]) for column in self.columns]
         self.by_chance = self.compare(*self.random.integers(self.n_rows, size=(2, MOST_PAIRS)))
 
     def compare(self, first: np.ndarray, second: np.ndarray) -> Differences:
         """Compare the rows `first[i]` and `second[i]`, for some thousands of `i`."""
-        chosen = self.random.permutation(len(first))[:MOST_PAIRS]
+        chosen = self.random.choice(len(first), min(len(first), MOST_PAIRS), replace=False)
         results = []
         for column, known in zip(self.columns, self._sorted, strict=True):
             values = column.values[[first[chosen], second[chosen]]]

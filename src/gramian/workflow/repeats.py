@@ -64,8 +64,7 @@ def _come_in_runs(comparer: RowComparer) -> bool:
     by_chance = 1 - comparer.by_chance.unequal[0]
     if len(same) < max(_SAME_TARGET, (1 + by_chance) / 2) * len(answers):
         return False
-    rows = comparer.random.permutation(len(answers))
-    rows = rows[np.argsort(answers[rows], kind="stable")]
+    rows = comparer.shuffled[np.argsort(answers[comparer.shuffled])]
     likeness = comparer.likeness(
         comparer.compare(same, same + 1), comparer.compare(rows[:-1], rows[1:])
     )
@@ -75,7 +74,7 @@ def _come_in_runs(comparer: RowComparer) -> bool:
 
 def _come_in_clumps(comparer: RowComparer) -> bool:
     """Whether a typical row has a few rows much nearer than all the others. Copies do not count."""
-    ranks = comparer.ranks(comparer.random.permutation(comparer.n_rows)[:_MOST_ROWS])
+    ranks = comparer.ranks(comparer.shuffled[:_MOST_ROWS])
     continuous = [len(np.unique(column[:1000])) >= _NEIGHBOURS for column in ranks.T]
     if sum(continuous) < _FEWEST_COLUMNS:
         return False

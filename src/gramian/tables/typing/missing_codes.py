@@ -98,7 +98,8 @@ def _is_plain(code: float, values: np.ndarray) -> bool:
     if len(others) < 2:
         return False
     if code > 0:
-        return bool(np.mean(others // 1 % 10 == 9) < 0.5)  # 999 beside 19 and 49 is a price
+        # 999 beside 19 and 4.99 is a price.
+        return bool(np.mean([number_text(other).endswith("9") for other in others[:100]]) < 0.5)
     if _is_nines(code):
         return code <= _LEAST_PLAIN_CODE or bool(others[0] >= 0)
     made_up = code % 50 == 0 or len(set(number_text(-code))) == 1 or code in _SMALLEST_INTEGERS
