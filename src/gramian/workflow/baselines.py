@@ -26,6 +26,7 @@ _MOST_TREE_COLUMNS = 200
 # scikit-learn's default is 100 rounds at a rate of 0.1, with one tree a class in each. A tree takes
 # about as long as `_TREE_OVERHEAD` columns do besides its own; the budget is about two seconds.
 _ROUNDS, _FEWEST_ROUNDS = 100, 25
+_BINS, _FEWEST_BINS = 255, 31
 _TREE_OVERHEAD = 35
 _TREE_BUDGET = 35_000
 
@@ -134,6 +135,7 @@ def _trees(split: _Prepared, n_splits: int, seed: int) -> np.ndarray:
     rounds = int(np.clip(_TREE_BUDGET // round_cost, _FEWEST_ROUNDS, _ROUNDS))
     trees = (HistGradientBoostingClassifier if n_classes else HistGradientBoostingRegressor)(
         max_iter=rounds,
+        max_bins=_FEWEST_BINS if rounds == _FEWEST_ROUNDS else _BINS,
         learning_rate=0.1 * (_ROUNDS / rounds) ** 0.75,
         # Its stratified test for stopping early refuses a class of one row.
         early_stopping="auto" if not n_classes or known.class_counts.min() > 1 else False,

@@ -134,8 +134,8 @@ def _about_time_limit(result: Result) -> Iterator[str]:
     tuning = result.details.tuning
     if tuning is not None and tuning.stopped_early:
         yield (
-            f"{option('time_limit')} stopped the search after {len(tuning.cv_results['params'])} "
-            "settings. The best of those was kept; a longer search may do better."
+            f"{option('time_limit')} stopped the SVM's search at setting "
+            f"{len(tuning.cv_results['params'])}. The best so far was kept; more time may do better."
         )
     if result.learned_rows is not None:
         yield (

@@ -9,6 +9,7 @@ import numpy as np
 
 from gramian.model.profile import Profile
 from gramian.model.region import Region
+from gramian.runtime import progress
 from gramian.runtime.errors import InputError
 from gramian.runtime.options import option
 from gramian.tables import ReadOptions, Table, read_table
@@ -46,6 +47,7 @@ def fit_table(
 ) -> Result:
     """Do the whole job on a table. `missing` are the markers that it was read with."""
     column = table.columns[-1] if settings.target is None else table.find(settings.target)
+    progress.report("checking the columns", 0, 0)
     whole = retyped(table, settings.drop)
     grouping = grouping_of(whole, column, settings)
     audit = audit_columns(
