@@ -37,6 +37,18 @@ def roc_curves(
         Each model's name, and its scores or probabilities for those rows.
     operating_point : (float, float), optional
         The sensitivity and specificity at the threshold in use, to be marked.
+    ax : Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from gramian import plot
+    >>> plot.roc_curves([0, 0, 1, 1], {"mine": [0.1, 0.6, 0.4, 0.9]}).lines[0].get_label()
+    'mine, AUC 0.750'
     """
     ax = axes(ax)
     for index, (name, values) in enumerate(scores.items()):
@@ -63,7 +75,29 @@ def precision_recall(
     operating_point: tuple[float, float] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw precision against recall. `operating_point` is a (recall, precision) to mark."""
+    """Draw precision against recall, with the average precision.
+
+    Parameters
+    ----------
+    positive : array of bool
+        Whether each row is positive.
+    scores : array
+        A model's scores or probabilities for those rows.
+    operating_point : (float, float), optional
+        The recall and precision at the threshold in use, to be marked.
+    ax : Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from gramian import plot
+    >>> plot.precision_recall([0, 0, 1, 1], [0.1, 0.6, 0.4, 0.9]).lines[0].get_label()
+    'average precision 0.833'
+    """
     ax = axes(ax)
     curve = PrecisionRecallDisplay.from_predictions(
         positive, scores, ax=ax, curve_kwargs={"color": BLUE, "linewidth": 2}
@@ -79,9 +113,25 @@ def precision_recall(
 def confusion_matrix(
     counts: ArrayLike, labels: Sequence[object], *, ax: Axes | None = None
 ) -> Axes:
-    """Draw counts of actual (rows) against predicted (columns) classes, shaded by row share.
+    """Draw counts of actual against predicted classes, shaded by their share of each actual one.
 
-    Of two classes, the second is taken as the positive one.
+    Parameters
+    ----------
+    counts : array of shape (n_classes, n_classes)
+        A row for each actual class, and a column for each predicted one.
+    labels : sequence
+        The classes. Of two, the second is taken as the positive one.
+    ax : Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from gramian import plot
+    >>> ax = plot.confusion_matrix([[40, 5], [8, 22]], ["well", "ill"])
     """
     ax = axes(ax)
     counts = np.asarray(counts)
@@ -130,10 +180,21 @@ def calibration_curve(
     ----------
     happened : array of bool
     probabilities : array
-    bins : int
+    bins : int, default=10
         The number of bands of probability. Each is a dot, larger if it holds more rows.
     groups : array, optional
         Equal for rows that are not independent, such as one patient's, which widens the intervals.
+    ax : Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from gramian import plot
+    >>> ax = plot.calibration_curve([0, 0, 1, 0, 1, 1], [0.1, 0.2, 0.3, 0.6, 0.8, 0.9], bins=2)
     """
     ax = axes(ax)
     happened, probabilities = np.asarray(happened, bool), np.asarray(probabilities)
@@ -174,7 +235,27 @@ def decision_curve(
     """Draw the net benefit of acting on the model at each threshold, beside acting on all or none.
 
     Net benefit is the cases found for each row, less the false alarms priced at the threshold's
-    odds. `threshold` is the one in use, to be marked.
+    odds.
+
+    Parameters
+    ----------
+    positive : array of bool
+        Whether each row is positive.
+    probabilities : array
+        Of being positive.
+    threshold : float, optional
+        The one in use, to be marked.
+    ax : Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from gramian import plot
+    >>> ax = plot.decision_curve([0, 0, 1, 1], [0.1, 0.6, 0.4, 0.9], threshold=0.3)
     """
     ax = axes(ax)
     positive, probabilities = np.asarray(positive, bool), np.asarray(probabilities)
@@ -208,7 +289,29 @@ def class_traces(
     columns: Sequence[object] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw each class's mean along the columns (a row of `means`), in a band of `spreads`."""
+    """Draw each class's mean along the columns of a signal.
+
+    Parameters
+    ----------
+    means : array of shape (n_classes, n_features)
+    labels : sequence
+        The classes.
+    spreads : array of shape (n_classes, n_features), optional
+        Half the height of a band around each line.
+    columns : sequence, optional
+        The columns' names.
+    ax : Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from gramian import plot
+    >>> ax = plot.class_traces([[0, 2, 1, 0], [0, 1, 2, 1]], ["normal", "late"])
+    """
     ax = axes(ax)
     means = np.asarray(means)
     places = np.arange(means.shape[1])

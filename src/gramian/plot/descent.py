@@ -26,7 +26,24 @@ _MOST_VECTOR_POINTS = 500
 
 
 def cost_curve(model: GDRegressor | Sequence[float], *, ax: Axes | None = None) -> Axes:
-    """Draw the cost after each iteration of a fitted model, or of its `loss_curve_`."""
+    """Draw the cost after each iteration of a descent.
+
+    Parameters
+    ----------
+    model : GDRegressor or sequence of float
+        A fitted model, or its `loss_curve_`.
+    ax : Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from gramian import plot
+    >>> ax = plot.cost_curve([9.0, 4.1, 2.3, 1.9])
+    """
     ax = axes(ax)
     costs = np.asarray(getattr(model, "loss_curve_", model))
     marker = "o" if len(costs) <= 40 else None
@@ -44,7 +61,30 @@ def learning_rate_sweep(
     standardize: bool = True,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the cost of textbook descent at each rate. Diverging rates are dashed and crossed."""
+    """Draw the cost of textbook descent at each rate. Diverging rates are dashed and crossed.
+
+    Parameters
+    ----------
+    X : array of shape (n_samples, n_features) or (n_samples,)
+    y : array of shape (n_samples,)
+    rates : sequence of float
+        By default nine, from 0.001 to 10.
+    steps : int, default=100
+    standardize : bool, default=True
+        Whether to descend on standardised columns.
+    ax : Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from gramian import plot
+    >>> plot.learning_rate_sweep([1, 2, 3, 4], [2, 3, 5, 6]).get_title()
+    'Rates under 2 are stable'
+    """
     sweep = sweep_rates(X, y, rates, steps=steps, standardize=standardize)
     ax = axes(ax)
     stable = [rate for rate, path in sweep.paths.items() if not path.diverges]
@@ -74,8 +114,28 @@ def cost_contours(
 ) -> Axes:
     """Draw the contours of a line's cost, and the textbook path from zero toward the minimum.
 
-    The rate is by default a quarter of the largest stable one. Above that one, the path
-    overshoots further with each step, and is drawn until its cost has grown a hundredfold.
+    Parameters
+    ----------
+    X : array of shape (n_samples,) or (n_samples, 1)
+    y : array of shape (n_samples,)
+    learning_rate : float, optional
+        By default a quarter of the largest stable one. Above that one, the path overshoots further
+        with each step, and is drawn until its cost has grown a hundredfold.
+    steps : int, default=100
+    standardize : bool, default=True
+        Whether to descend on standardised columns.
+    ax : Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from gramian import plot
+    >>> plot.cost_contours([1, 2, 3, 4], [2, 3, 5, 6], learning_rate=2.5).get_title()
+    'Standardised x: 6 steps of 2.5, diverging'
     """
     land = cost_landscape(X, y, learning_rate=learning_rate, steps=steps, standardize=standardize)
     ax = axes(ax)
@@ -96,7 +156,27 @@ def standardizing_contours(
     steps: int = 100,
     ax: Sequence[Axes] | None = None,
 ) -> Sequence[Axes]:
-    """Draw `cost_contours` before and after standardising, on a pair of axes."""
+    """Draw `cost_contours` before and after standardising.
+
+    Parameters
+    ----------
+    X : array of shape (n_samples,) or (n_samples, 1)
+    y : array of shape (n_samples,)
+    learning_rate : float, optional
+        By default a quarter of the largest stable one.
+    steps : int, default=100
+    ax : pair of Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    pair of Axes
+
+    Examples
+    --------
+    >>> from gramian import plot
+    >>> raw, standardised = plot.standardizing_contours([1, 2, 3, 4], [2, 3, 5, 6])
+    """
     if ax is None:
         from matplotlib import pyplot
 
@@ -117,7 +197,29 @@ def cost_surface(
     standardize: bool = True,
     ax: Any = None,
 ) -> Axes:
-    """Draw the surface whose contours `cost_contours` shows. `ax` needs `projection="3d"`."""
+    """Draw the surface whose contours `cost_contours` shows.
+
+    Parameters
+    ----------
+    X : array of shape (n_samples,) or (n_samples, 1)
+    y : array of shape (n_samples,)
+    learning_rate : float, optional
+        By default a quarter of the largest stable one.
+    steps : int, default=100
+    standardize : bool, default=True
+        Whether to descend on standardised columns.
+    ax : Axes, optional
+        Made with `projection="3d"`. By default on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from gramian import plot
+    >>> ax = plot.cost_surface([1, 2, 3, 4], [2, 3, 5, 6])
+    """
     land = cost_landscape(X, y, learning_rate=learning_rate, steps=steps, standardize=standardize)
     if ax is None:
         from matplotlib import pyplot
@@ -132,7 +234,29 @@ def cost_surface(
 
 
 def fitted_line(model: GDRegressor, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
-    """Draw the data, which has one column, and the model's line through it."""
+    """Draw data of one column, and a model's line through it.
+
+    Parameters
+    ----------
+    model : GDRegressor
+        Fitted on that column.
+    X : array of shape (n_samples,) or (n_samples, 1)
+    y : array of shape (n_samples,)
+    ax : Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from gramian import plot
+    >>> from gramian import GDRegressor
+    >>> X, y = [[1], [2], [3], [4]], [2, 3, 5, 6]
+    >>> plot.fitted_line(GDRegressor().fit(X, y), X, y).lines[0].get_label()
+    'y = 0.5 + 1.4 x'
+    """
     x = as_one_column(X)[:, 0]
     ax = axes(ax)
     many = len(x) > _MOST_VECTOR_POINTS
@@ -158,7 +282,31 @@ def method_comparison(
     random_state: int = 0,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the cost of batch, mini-batch and stochastic descent after each pass over the rows."""
+    """Draw the cost of batch, mini-batch and stochastic descent after each pass over the rows.
+
+    Parameters
+    ----------
+    X : array of shape (n_samples, n_features) or (n_samples,)
+    y : array of shape (n_samples,)
+    learning_rate : float or "auto", default=0.01
+    epochs : int, default=30
+        The passes to make.
+    batch_size : int, default=32
+        The rows in a mini-batch.
+    random_state : int, default=0
+        Seeds the order of the rows.
+    ax : Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from gramian import plot
+    >>> ax = plot.method_comparison([1, 2, 3, 4], [2, 3, 5, 6], batch_size=2)
+    """
     ax = axes(ax)
     model = GDRegressor(
         learning_rate=learning_rate,

@@ -27,6 +27,18 @@ def search_heatmap(
         A search's `cv_results_`. Parameters other than C and gamma are held at their best values.
     best_index : int
         The search's `best_index_`.
+    ax : Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from gramian import plot
+    >>> tried = [{"C": C, "gamma": 0.1} for C in (1, 10)]
+    >>> ax = plot.search_heatmap({"params": tried, "mean_test_score": [0.8, 0.9]}, 1)
     """
     ax = axes(ax)
     cells = [
@@ -74,7 +86,25 @@ def _tick(value: float | str | None) -> str:
 def gram_matrix(
     matrix: ArrayLike, classes: ArrayLike | None = None, *, ax: Axes | None = None
 ) -> Axes:
-    """Draw a Gram matrix. Given each row's class, sort the rows by it and name the blocks."""
+    """Draw a Gram matrix.
+
+    Parameters
+    ----------
+    matrix : array of shape (n_samples, n_samples)
+    classes : array of shape (n_samples,), optional
+        Each row's class. The rows are then sorted by it, and the blocks are named.
+    ax : Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from gramian import plot
+    >>> ax = plot.gram_matrix([[1, 0.1, 0.8], [0.1, 1, 0.2], [0.8, 0.2, 1]], ["a", "b", "a"])
+    """
     ax = axes(ax)
     matrix = np.asarray(matrix)
     ax.set(xticks=[], yticks=[])
@@ -104,7 +134,31 @@ def importance_bars(
     most: int = 12,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the `most` largest losses of `score` from shuffling a column; `spreads` are whiskers."""
+    """Draw what a score loses when each column is shuffled, the largest loss first.
+
+    Parameters
+    ----------
+    names : sequence
+        The columns.
+    losses : array
+    spreads : array, optional
+        The lengths of whiskers.
+    score : str, default="score"
+        The score's name.
+    most : int, default=12
+        How many columns to show.
+    ax : Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from gramian import plot
+    >>> ax = plot.importance_bars(["age", "dose"], [0.02, 0.11], score="ROC AUC")
+    """
     ax = _bars(names, losses, spreads, most, ax)
     ax.set_xlabel(f"{literal(score)} lost when shuffled")
     return ax
@@ -113,7 +167,28 @@ def importance_bars(
 def column_weights(
     names: Sequence[object], weights: ArrayLike, *, most: int = 12, ax: Axes | None = None
 ) -> Axes:
-    """Draw the `most` largest weights, such as `feature_importances_`, as shares of them all."""
+    """Draw the columns' weights as shares of them all, the largest first.
+
+    Parameters
+    ----------
+    names : sequence
+        The columns.
+    weights : array
+        Such as a learned kernel's `feature_importances_`.
+    most : int, default=12
+        How many columns to show.
+    ax : Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from gramian import plot
+    >>> ax = plot.column_weights(["age", "dose"], [0.2, 0.8])
+    """
     weights = np.asarray(weights)
     ax = _bars(names, weights / (weights.sum() or 1), None, most, ax)
     ax.xaxis.set_major_formatter(PercentFormatter(1))
@@ -163,6 +238,17 @@ def effect_curve(
         A name for each curve.
     span : (float, float), optional
         Heights to include, so that several figures share one scale.
+    ax : Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from gramian import plot
+    >>> ax = plot.effect_curve([40, 60, 80], [0.1, 0.2, 0.5], name="age")
     """
     ax = axes(ax)
     values = np.asarray(values)

@@ -13,7 +13,25 @@ _MOST_POINTS = 5000
 def predicted_against_actual(
     actual: ArrayLike, predicted: ArrayLike, *, name: str = "value", ax: Axes | None = None
 ) -> Axes:
-    """Draw each row's actual `name` against the prediction, around the line where they agree."""
+    """Draw each row's actual value against the prediction, around the line where they agree.
+
+    Parameters
+    ----------
+    actual, predicted : array of shape (n_samples,)
+    name : str, default="value"
+        What is predicted, for the axes' labels.
+    ax : Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from gramian import plot
+    >>> ax = plot.predicted_against_actual([3, 5, 9], [3.5, 4, 8], name="price")
+    """
     ax = _scatter(actual, predicted, "actual_vs_predicted", name, ax)
     ax.set(ylabel=f"Actual {literal(name, 30)}", aspect="auto")
     return ax
@@ -22,7 +40,25 @@ def predicted_against_actual(
 def residuals(
     actual: ArrayLike, predicted: ArrayLike, *, name: str = "value", ax: Axes | None = None
 ) -> Axes:
-    """Draw each row's error, in the units of `name`, against the prediction."""
+    """Draw each row's error against the prediction.
+
+    Parameters
+    ----------
+    actual, predicted : array of shape (n_samples,)
+    name : str, default="value"
+        What is predicted, for the axes' labels.
+    ax : Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from gramian import plot
+    >>> ax = plot.residuals([3, 5, 9], [3.5, 4, 8], name="price")
+    """
     ax = _scatter(actual, predicted, "residual_vs_predicted", name, ax)
     ax.set(ylabel="Actual minus predicted")
     return ax
@@ -34,8 +70,8 @@ def _scatter(
     ax = axes(ax)
     few = np.size(actual) < 300
     PredictionErrorDisplay.from_predictions(
-        actual,
-        predicted,
+        np.asarray(actual),
+        np.asarray(predicted),
         kind=kind,
         subsample=_MOST_POINTS,
         random_state=0,
