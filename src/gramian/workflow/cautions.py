@@ -135,7 +135,7 @@ def _about_time_limit(result: Result) -> Iterator[str]:
     if tuning is not None and tuning.stopped_early:
         yield (
             f"{option('time_limit')} stopped the SVM's search at setting "
-            f"{len(tuning.cv_results['params'])}. The best so far was kept; more time may do better."
+            f"{len(tuning.cv_results['params'])}. The best so far was kept; more time may help."
         )
     if result.learned_rows is not None:
         yield (
