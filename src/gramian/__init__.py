@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from gramian import kernels, plot
     from gramian.api import fit
     from gramian.descent import GDRegressor, LinearSVC, LinearSVR, LogisticRegression, l1_min_c
-    from gramian.ridge import KernelRidge
+    from gramian.ridge import KernelRidge, NystromSVC, NystromSVR
     from gramian.search import SVMSearchCV
     from gramian.store import load, save
     from gramian.store.handoff import to_sklearn
@@ -24,6 +24,8 @@ __all__ = [
     "LogisticRegression",
     "NuSVC",
     "NuSVR",
+    "NystromSVC",
+    "NystromSVR",
     "OneClassSVM",
     "SVMSearchCV",
     "fit",
@@ -41,7 +43,7 @@ _HOMES = {
     **dict.fromkeys(["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"], "svm"),
     **dict.fromkeys(["GDRegressor", "LogisticRegression"], "descent"),
     **dict.fromkeys(["LinearSVC", "LinearSVR", "l1_min_c"], "descent"),
-    "KernelRidge": "ridge",
+    **dict.fromkeys(["KernelRidge", "NystromSVC", "NystromSVR"], "ridge"),
     "SVMSearchCV": "search",
     "fit": "api",
     "load": "store",

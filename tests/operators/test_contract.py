@@ -17,6 +17,7 @@ from gramian.operators.base import CoefGroup, Operator
 from gramian.operators.dispatch import kernel_operator
 from gramian.operators.expansion import Expansion
 from gramian.operators.factory import OperatorFactory
+from gramian.runtime.lanes import padded
 
 N = 1601
 RANDOM = np.random.default_rng(0)
@@ -147,6 +148,12 @@ def test_blocks_and_products_for_other_rows(name):
     K = CASES[name].expected(A, X)
     for operator in made(name), made(name).exact:
         check_contract(operator.with_rows(A), K)
+    for dtype, error in (np.float32, 2e-6), (np.float64, 1e-12):
+        direct = kernel_operator(CASES[name].kernel, X, dtype=dtype)
+        out = np.full((140, padded(N, direct.dtype)), np.nan, direct.dtype)
+        direct.filler()(A, out)
+        assert np.isfinite(out).all()
+        assert_allclose(out[:, :N], K, rtol=0, atol=error * max(1, np.abs(K).max()))
 
 
 @each_case

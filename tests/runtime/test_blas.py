@@ -13,9 +13,10 @@ def test_blocks_change_in_place_and_their_surroundings_do_not(dtype, rows, colum
     expected = whole.copy()
     place = np.s_[2 : 2 + rows, 1 : 1 + columns]
     left, right = left[:rows, 2:], right[:columns, :7]
-    square = right @ right.T
+    square = np.zeros((columns, columns), dtype)
+    blas.add_gram(square, right.T.copy())
     expected[place] -= left @ right.T
-    expected[place] = expected[place] @ np.linalg.inv(np.linalg.cholesky(square)).T
+    expected[place] = expected[place] @ np.linalg.inv(np.linalg.cholesky(right @ right.T)).T
 
     blas.subtract_product(whole[place], left, right)
     blas.factor_in_place(square)

@@ -29,7 +29,7 @@ from gramian.kernels import (
 )
 from gramian.model.preparation import preprocessor_for
 from gramian.model.schema import Feature, Schema
-from gramian.ridge import KernelRidge
+from gramian.ridge import KernelRidge, NystromSVC, NystromSVR
 from gramian.store.archive import write_archive
 from gramian.store.records import VERSION
 from gramian.tables import as_table
@@ -80,6 +80,8 @@ def linear_models():
 
 
 def ridge_models():
+    yield "NystromSVC", fitted(NystromSVC(probability=True, random_state=0), X, THREE)
+    yield "NystromSVR", fitted(NystromSVR(n_landmarks=5, random_state=0), X, VALUES)
     yield "KernelRidge", fitted(KernelRidge([0.1, 1], kernel="chi2"), np.abs(X), X)
 
 

@@ -69,7 +69,7 @@ class LinearModel(BaseEstimator):
             raise
 
 
-def check_columns(model: LinearModel, X: Any, reset: bool) -> None:
+def check_columns(model: Any, X: Any, reset: bool) -> None:
     """Record the number and names of the columns, or compare them with those on record."""
     if is_dask(X):
         X = X._meta if hasattr(X, "columns") else np.empty((0, *X.shape[1:]))
@@ -244,24 +244,25 @@ class LinearClassifier(ClassifierMixin, PenalisedModel):
         if not isinstance(self.class_weight, dict):
             check_choice(self, "class_weight", self.class_weight, (None, "balanced"))
 
-    def _read_classes(self, blocks: Blocks) -> tuple[Overview, Array | None]:
-        """The first pass, and each class's factor from `class_weight` if there is one."""
-        overview = count_classes(blocks)
-        classes, totals = overview.classes, overview.totals
-        factors = None
-        if self.class_weight == "balanced":
-            factors = totals.sum() / np.count_nonzero(totals) / np.where(totals, totals, np.inf)
-        elif self.class_weight:
-            factors = compute_class_weight(self.class_weight, classes=classes, y=classes)
-            if not (np.isfinite(factors).all() and (factors >= 0).all()):
-                raise InputError("class_weight must hold finite numbers that are not negative.")
-        weighted = classes[(totals if factors is None else totals * factors) > 0].tolist()
-        if len(weighted) < 2:
-            raise InputError(
-                f"{type(self).__name__} needs samples of at least 2 classes in the data, but the "
-                f"data contains only one class with any weight: {weighted}."
-            )
-        return overview, factors
+
+def read_classes(model: Any, blocks: Blocks) -> tuple[Overview, Array | None]:
+    """The first pass, and each class's factor from `class_weight` if there is one."""
+    overview = count_classes(blocks)
+    classes, totals = overview.classes, overview.totals
+    factors = None
+    if model.class_weight == "balanced":
+        factors = totals.sum() / np.count_nonzero(totals) / np.where(totals, totals, np.inf)
+    elif model.class_weight:
+        factors = compute_class_weight(model.class_weight, classes=classes, y=classes)
+        if not (np.isfinite(factors).all() and (factors >= 0).all()):
+            raise InputError("class_weight must hold finite numbers that are not negative.")
+    weighted = classes[(totals if factors is None else totals * factors) > 0].tolist()
+    if len(weighted) < 2:
+        raise InputError(
+            f"{type(model).__name__} needs samples of at least 2 classes in the data, but the "
+            f"data contains only one class with any weight: {weighted}."
+        )
+    return overview, factors
 
 
 def _best_class(classes: Array, scores: Array) -> Array:

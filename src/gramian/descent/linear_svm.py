@@ -5,7 +5,13 @@ from typing import Any
 import numpy as np
 
 from gramian.data.chunks import Blocks, as_blocks
-from gramian.descent.base import LinearClassifier, LinearRegressor, PenalisedModel, Training
+from gramian.descent.base import (
+    LinearClassifier,
+    LinearRegressor,
+    PenalisedModel,
+    Training,
+    read_classes,
+)
 from gramian.descent.datafit import Datafit
 from gramian.descent.labels import count_classes, encoded, measure_target
 from gramian.descent.losses.base import Loss
@@ -110,7 +116,7 @@ class LinearSVC(LinearClassifier):
         _check_svm(self, self.penalty, self.multi_class == "ovr")
 
     def _set_up(self, blocks: Blocks) -> Training:
-        overview, factors = self._read_classes(blocks)
+        overview, factors = read_classes(self, blocks)
         n_classes = len(overview.classes)
         is_joint = self.multi_class == "crammer_singer"
         squared = self.loss == "squared_hinge"

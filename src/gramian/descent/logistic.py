@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 
 from gramian.data.block import Block
 from gramian.data.chunks import Blocks
-from gramian.descent.base import LinearClassifier, Training
+from gramian.descent.base import LinearClassifier, Training, read_classes
 from gramian.descent.information import Information, describe_separation
 from gramian.descent.labels import encoded
 from gramian.descent.losses.logistic import Logistic, Multinomial
@@ -166,7 +166,7 @@ class LogisticRegression(LinearClassifier):
         return fixed.get(self.penalty, float(self.l1_ratio or 0))
 
     def _set_up(self, blocks: Blocks) -> Training:
-        overview, factors = self._read_classes(blocks)
+        overview, factors = read_classes(self, blocks)
         n_classes = len(overview.classes)
         as_liblinear = self.solver == "liblinear"
         if as_liblinear and n_classes > 2:

@@ -30,6 +30,8 @@ class CoefGroup(NamedTuple):
 
 # Takes new rows A, an array `out` and a number of threads, and adds K(A, B) @ coef to `out`.
 Predictor = Callable[[Rows, np.ndarray, int], None]
+# Takes new rows A and an array `out`, and writes K(A, B) there, each row padded to whole lanes.
+Filler = Callable[[Rows, np.ndarray], None]
 
 
 class Operator(ABC):
@@ -134,6 +136,16 @@ class Operator(ABC):
                 out[:, outputs] += operator.multiply(targets, sources[members], coef, threads)
 
         return add
+
+    def filler(self) -> Filler:
+        """A function for the block K(A, B), on the calling thread, for rows A that come later."""
+
+        def fill(A: Rows, out: np.ndarray) -> None:
+            operator = self.with_rows(A)
+            rows, columns = map(np.arange, operator.shape)
+            operator.fill(rows, columns, out.ravel(), out.shape[1])
+
+        return fill
 
     # What follows from those
 

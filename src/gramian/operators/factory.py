@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable
 from typing import Any, Literal
-from weakref import finalize
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from gramian.kernels.compiled.centred import fits_tiles
 from gramian.kernels.compiled.formula import EXPONENTIAL, MATERN, Formula
 from gramian.kernels.standard import Metric
 from gramian.operators.base import Operator
+from gramian.operators.budget import MemoryBudget
 from gramian.operators.cpu.cached import CachedOperator
 from gramian.operators.cpu.callable import CallableOperator, WideOperator
 from gramian.operators.cpu.computed import ComputedOperator
@@ -52,7 +52,7 @@ class OperatorFactory:
         self.reused = reused
         self.zero_sum = zero_sum
         self._layouts = Layouts(X)
-        self._budget = _Budget(memory)
+        self._budget = MemoryBudget(memory)
         self._recent: list[tuple[Kernel, Operator]] = []
         self._lock = threading.Lock()
 
@@ -146,22 +146,6 @@ class OperatorFactory:
 
     def _room_for_matrix(self) -> bool:
         return matrix_bytes(count(self.X)) <= self._budget.left
-
-
-class _Budget:
-    """A number of bytes, which come back when the object that holds them is freed."""
-
-    def __init__(self, memory: float) -> None:
-        self._entries = [memory]
-
-    @property
-    def left(self) -> float:
-        return sum(self._entries)
-
-    def lend(self, holder: Any, size: int) -> None:
-        """Count `size` bytes as spent for as long as `holder` lives."""
-        self._entries.append(-size)
-        finalize(holder, self._entries.remove, -size)
 
 
 def _check_finite(operator: Operator) -> None:

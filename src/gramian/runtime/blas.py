@@ -24,6 +24,13 @@ def subtract_product(out: np.ndarray, left: np.ndarray, right: np.ndarray) -> No
     _call("blas", "gemm", out.dtype, b"T", b"N", *sizes, -1.0, right, left, 1.0, out)
 
 
+def add_gram(out: np.ndarray, rows: np.ndarray) -> None:
+    """`out += rows.T @ rows`, in the lower triangle only."""
+    if out.shape != (rows.shape[1],) * 2:
+        raise ValueError(f"The shape {rows.shape} does not give {out.shape}.")
+    _call("blas", "syrk", out.dtype, b"U", b"N", len(out), len(rows), 1.0, rows, 1.0, out)
+
+
 def divide_by_factor(out: np.ndarray, lower: np.ndarray) -> None:
     """`out[:] = out @ inv(lower).T`, for a lower triangular matrix."""
     if lower.shape != (out.shape[1],) * 2:

@@ -12,7 +12,14 @@ from gramian.data.arrays import Rows, count, slices, take
 from gramian.kernels import Kernel
 from gramian.kernels.compiled.matrices import WideRows
 from gramian.kernels.standard import StandardKernel
-from gramian.operators.base import CoefGroup, Operator, Predictor, fill_view, float64_rounding
+from gramian.operators.base import (
+    CoefGroup,
+    Filler,
+    Operator,
+    Predictor,
+    fill_view,
+    float64_rounding,
+)
 from gramian.operators.layouts import Layouts
 from gramian.runtime.lanes import padded
 from gramian.runtime.threads import checkpoint, parallel_map
@@ -115,6 +122,16 @@ class CallableOperator(Operator):
             parallel_map(work, slices(len(out), step), self._threads(threads))
 
         return add
+
+    def filler(self) -> Filler:
+        against_all = self._against_all()
+
+        def fill(A: Rows, out: np.ndarray) -> None:
+            with self._turn:
+                values = against_all(self.layouts.transform(A))
+            fill_view(out.ravel(), len(out), self.shape[1], out.shape[1])[:] = values
+
+        return fill
 
     @cached_property
     def diagonal(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 """An operator that computes a standard kernel on the compiled tiles."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +11,7 @@ from gramian.kernels.compiled import matrices, tiles
 from gramian.kernels.compiled.centred import CentredData, scaled_norms, with_norms
 from gramian.kernels.compiled.formula import DOT, EXPONENTIAL, IDENTITY, POWER, SQUARED, Formula
 from gramian.kernels.compiled.tiles import Points
-from gramian.operators.base import CoefGroup, Operator, Predictor
+from gramian.operators.base import CoefGroup, Filler, Operator, Predictor
 from gramian.operators.cpu import stored_loops
 from gramian.operators.cpu.lazy_block import FromPoints, RowSource
 from gramian.operators.cpu.stored import StoredOperator
@@ -25,7 +26,10 @@ _CACHED_PANEL_BYTES = 256 << 10  # half of a second-level cache
 _CENTRED_VALUES = 1 << 18  # of new rows at a time
 _STRIP = 128  # columns of a stored matrix at a time; a whole number of lanes in any precision
 _WORTH_NORMS = 10  # features; from here on, a dot product and two norms beat summing differences
-_NEAR_CENTRE = 1000  # gamma * squared norm; within it, that costs an RBF value under 1e-12
+# An RBF value from norms errs by about gamma * squared norm roundings. In float64, the most that is
+# allowed keeps that under 1e-12. In float32, the typical row may lose four bits.
+_FARTHEST_ROW = 1000
+_FARTHEST_TYPICAL_ROW = 16
 _LARGEST_FLOAT32 = 1e30  # leaves room below float32's 3e38 for sums
 
 
@@ -96,11 +100,7 @@ class ComputedOperator(Operator):
         return out
 
     def predictor(self, groups: list[CoefGroup], width: int) -> Predictor:
-        vectors = self.data.read(self.data.X, self.dtype)
-        formula = self.formula
-        if by_norms := self._suits_norms:
-            vectors = with_norms(vectors, as_sources=True)
-            formula = formula._replace(metric=DOT)
+        formula, vectors, read = self._for_new_rows()
         positions = np.arange(self.shape[1])
         packed = [
             (tiles.pack(vectors, positions[members]), tiles.pad(coef, self.dtype), outputs)
@@ -114,10 +114,7 @@ class ComputedOperator(Operator):
             def work(part: slice) -> None:
                 for start in range(part.start, min(part.stop, len(out)), step):
                     some = slice(start, min(start + step, part.stop, len(out)))
-                    rows = self.layouts.transform(A if len(out) == 1 else A[some])
-                    points = self.data.read(rows, self.dtype)
-                    if by_norms:
-                        points = with_norms(points, as_sources=False)
+                    points = read(A if len(out) == 1 else A[some])
                     targets = np.arange(some.stop - start)
                     for panels, coef, outputs in packed:
                         tiles.multiply(points, formula, targets, panels, coef, outputs, out[some])
@@ -126,14 +123,38 @@ class ComputedOperator(Operator):
 
         return add
 
-    @property
+    def filler(self) -> Filler:
+        formula, vectors, read = self._for_new_rows()
+        panels = tiles.pack(vectors, np.arange(self.shape[1]))
+
+        def fill(A: Rows, out: np.ndarray) -> None:
+            tiles.fill(read(A), formula, np.arange(len(out)), panels, out.ravel(), out.shape[1])
+
+        return fill
+
+    def _for_new_rows(self) -> tuple[Formula, Points, Callable[[Rows], Points]]:
+        """What the tiles take to compare new rows with B: a formula, B, and a reader of rows."""
+        vectors = self.data.read(self.data.X, self.dtype)
+
+        def read(A: Rows) -> Points:
+            return self.data.read(self.layouts.transform(A), self.dtype)
+
+        if not self._suits_norms():
+            return self.formula, vectors, read
+        return (
+            self.formula._replace(metric=DOT),
+            with_norms(vectors, as_sources=True),
+            lambda A: with_norms(read(A), as_sources=False),
+        )
+
     def _suits_norms(self) -> bool:
         """Whether this is an RBF kernel whose distances are best taken from dot products."""
-        data, formula = self.data, self.formula
-        gaussian = (formula.metric, formula.profile) == (SQUARED, EXPONENTIAL)
-        if not gaussian or data.sparse or data.cost < _WORTH_NORMS or self.dtype != np.float64:
+        gaussian = (self.formula.metric, self.formula.profile) == (SQUARED, EXPONENTIAL)
+        if not gaussian or self.data.sparse or self.data.cost < _WORTH_NORMS:
             return False
-        return bool(scaled_norms(formula, data.norms.max()) < _NEAR_CENTRE)
+        reach = scaled_norms(self.formula, self.data.norms)
+        typical = np.median(reach) if self.dtype == np.float32 else 0
+        return bool(reach.max() < _FARTHEST_ROW and typical < _FARTHEST_TYPICAL_ROW)
 
     @cached_property
     def diagonal(self) -> np.ndarray:
