@@ -50,6 +50,7 @@ def outcome(path):
         HEADER,
         "Part two;;;\n" + HEADER,
         "# remark;;;",
+        "```",
         "Total;1;2;",
         "Lyon;1.234;1;a",
         "Lyon;1.5;1;a",

@@ -120,8 +120,10 @@ class BulkSplitter:
 
         nulls = frame.null_count().row(0)
         first_words = as_series(columns[0].words)
+        # Padding and the signs of a comment all sort before the digits.
+        may_comment = len(first_words) and str(first_words.min()) < "0"
         return bool(
-            first_words.str.contains(r"^\s*(#(\D|$)|```|//)").any()
+            (may_comment and first_words.str.contains(r"^\s*(#(\D|$)|//)").any())
             or any(isinstance(cell, str) and TOTAL.fullmatch(cell) for cell in frame.row(-1))
             or (all(nulls) and frame.select(pl.all_horizontal(pl.all().is_null()).any()).item())
             or (nulls[-1] and outside_words(self.separator) != frame.height * (frame.width - 1))

@@ -158,8 +158,9 @@ def _split_head(pieces: Iterator[bytes], skip: int) -> tuple[bytes, Iterator[byt
 
 def _is_plain(cell: str, decimal: str) -> bool:
     """Whether a float holds all that the cell says."""
-    is_code = is_long_integer(cell) or is_zero_padded(cell)
-    return cell.strip() in MISSING or not (is_code or math.isnan(plain_number(cell, decimal)))
+    if math.isnan(plain_number(cell, decimal)):
+        return cell.strip() in MISSING
+    return not (is_zero_padded(cell) or (len(cell) > 15 and is_long_integer(cell)))
 
 
 def _promised_rows(rows: Sequence[Sequence[str]], known: Collection[str]) -> int | None:

@@ -64,7 +64,7 @@ def code_width(name: str, cells: Cells) -> int:
 
 def twin_spellings(cells: Cells, decimal: str) -> tuple[str, str] | None:
     """Return two codes such as 410.1 and 410.10, if they recur among a few that all do."""
-    if not 1 < len(cells.words) <= _MOST_TWINNED or cells.word_counts().min() < 2:
+    if not 1 < len(cells.words) <= _MOST_TWINNED:
         return None
     first_spelling: dict[float, str] = {}
     for word in map(str.strip, cells.words):
@@ -72,7 +72,7 @@ def twin_spellings(cells: Cells, decimal: str) -> tuple[str, str] | None:
         if value % 1 > 0 and re.fullmatch(r"[1-9]\d+[.,]\d+", word):
             other = first_spelling.setdefault(value, word)
             if other != word:
-                return other, word
+                return (other, word) if cells.word_counts().min() > 1 else None
     return None
 
 
