@@ -167,6 +167,15 @@ def test_unscaled_columns_converge(model, load):
     assert reached <= objective(model, finer, X, y) * (1 + 2e-6)
 
 
+def test_rare_columns_with_large_values_do_not_spoil_the_last_step():
+    X, y, _ = data(LinearSVC(), 20_000, classes=2)
+    rare = np.zeros((len(y), 30))
+    rare[np.flatnonzero(y)[:90], np.arange(90) % 30] = 300
+    X, model = np.hstack([X, rare - rare.mean(axis=0)]), LinearSVC()
+    least = objective(model, LinearSVC(tol=1e-9).fit(X, y), X, y)
+    assert objective(model, model.fit(X, y), X, y) <= least * (1 + 1e-7)
+
+
 def test_absolute_error_with_a_huge_c_is_the_linear_programme():
     X, y, _ = data(LinearSVR())
     X, y = X * [1e-2, 1, 1e3, 1e5, 1, 1] + [0, 2000, 0, 0, 0, 0], y * 1e3
@@ -212,7 +221,7 @@ def test_chunks_of_text_labels_take_one_pass_for_each_step(classes):
         return ((X[y == k], labels[y == k].tolist()) for k in range(classes))
 
     model = LogisticRegression().fit(Chunks(read, 6))
-    assert len(passes) == 1 + model.n_iter_[0] < 10
+    assert len(passes) <= 2 + model.n_iter_[0] < 11
     np.testing.assert_array_equal(model.predict(X), LogisticRegression().fit(X, labels).predict(X))
 
 

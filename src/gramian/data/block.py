@@ -170,7 +170,7 @@ class Block:
         parts = min(self.n_values * repeats // _VALUES_PER_THREAD, rows)
         if parts <= 1:
             return task(self.pieces(0, rows, step))
-        threads = min(self._threads, parts)
+        threads = min(self.threads, parts)
 
         def share(part: int) -> Any:
             return task(self.pieces(rows * part // threads, rows * (part + 1) // threads, step))
@@ -178,7 +178,7 @@ class Block:
         return reduce(combine, parallel_map(share, range(threads), threads))
 
     @cached_property
-    def _threads(self) -> int:
+    def threads(self) -> int:
         return thread_count(self.n_jobs)
 
     def reduce(

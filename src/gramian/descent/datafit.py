@@ -11,7 +11,9 @@ from sklearn.utils import assert_all_finite
 
 from gramian.data.block import Block, Piece
 from gramian.data.chunks import Blocks
+from gramian.descent.design.cholesky import Cholesky
 from gramian.descent.design.products import EVERY_ROW, add_squares, add_transposed, predict
+from gramian.descent.design.tiles import unpadded
 from gramian.descent.hessian import GramSum, KeptGrams, assemble
 from gramian.descent.losses.base import ALL, Loss, Outputs, row_totals, times_curvature
 
@@ -108,10 +110,23 @@ class Datafit:
 
         Unless `exact`, rows whose curvature has barely changed keep their earlier weight.
         """
+        grams = self._padded_grams(outputs, exact)[outputs]
+        return assemble(self.loss, unpadded(grams, self.coef.shape[1]))
+
+    def factor_hessian(self, outputs: Outputs, exact: bool, penalty: Array) -> Cholesky:
+        """Factor `hessian`, with the matrix `penalty` added for each output."""
+        problems = np.arange(len(self.value))[outputs]
+        if self.loss.coupled:
+            return Cholesky(self.hessian(outputs, exact), problems, self.coef.size, penalty)
+        threads = self.blocks.threads if isinstance(self.blocks, Block) else 1
+        grams = self._padded_grams(outputs, exact)
+        return Cholesky(grams, problems, self.coef.shape[1], penalty, threads)
+
+    def _padded_grams(self, outputs: Outputs, exact: bool) -> Array:
         grams = self._grams.current(partial(self._sum, _with_curvatures), outputs, exact)
         if not self.fit_intercept:
-            grams[:, -1] = grams[:, :, -1] = 0
-        return assemble(self.loss, grams)
+            grams[:, :, len(self.center)] = 0
+        return grams
 
     def _sum(self, task: Callable[..., tuple[Any, ...]], outputs: Outputs, *more: Any) -> Any:
         """Add up the tuples `task(pieces, point, *more)` over all rows."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from gramian.data.block import Piece
 from gramian.descent.design.grams import add_grams, pair_weights, rows_spared, take_changes
-from gramian.descent.design.tiles import TILE_ROWS, padded_squares, padded_zeros, unpadded
+from gramian.descent.design.tiles import TILE_ROWS, padded_squares, padded_zeros
 from gramian.descent.losses.base import Loss, Outputs, row_totals
 
 Array = np.ndarray
@@ -35,8 +35,8 @@ def assemble(loss: Loss, grams: Array) -> Array:
         return grams
     outputs = loss.n_outputs
     size = grams.shape[1]
-    first, second = np.triu_indices(outputs, 1)
     each = np.arange(outputs)
+    first, second = np.nonzero(each[:, None] < each)
     hessian = np.zeros((outputs, size, outputs, size))
     hessian[first, :, second] = hessian[second, :, first] = -grams
     hessian[each, :, each] = -hessian.sum(axis=2)
@@ -66,43 +66,45 @@ class KeptGrams:
         self._loss = loss
         self._center = center
         self._updates = in_memory and not loss.coupled
-        self._grams: Array | None = None
+        self._totals = np.empty(0)  # padded, once all outputs have been summed
         self._fresh = np.zeros(gram_count(loss), bool)
-        self._summed: dict[int, Array] = {}  # each piece's weights in `_grams`
+        self._summed: dict[int, Array] = {}  # each piece's weights in `_totals`
 
     def moved(self, outputs: Outputs, totals: Array | None) -> None:
         """Note that these outputs have moved, and keep their new sums if the pass made any."""
         self._fresh[outputs] = totals is not None
         if totals is not None:
-            self._kept()[outputs] = self._unpadded(totals)
+            self._keep(outputs, totals)
 
     def current(self, add_up: Callable[..., Any], outputs: Outputs, exact: bool) -> Array:
-        """A copy of the matrices. `add_up(outputs, task)` sums `task(loss, curvatures)`."""
-        grams = self._kept()
+        """All the padded matrices, with those of `outputs` up to date. They are not copied.
+
+        `add_up(outputs, task)` must sum `task(loss, curvatures)` over the rows.
+        """
         if self._fresh[outputs].all():
-            return grams[outputs].copy()
+            return self._totals
         if exact or not self._updates:
             negligible = 0.0 if exact else _NEGLIGIBLE
-            (totals,) = add_up(outputs, partial(_sum_afresh, self._center, negligible))
-            grams[outputs] = self._unpadded(totals)
+            self._keep(outputs, *add_up(outputs, partial(_sum_afresh, self._center, negligible)))
             self._summed.clear()
         else:
             (spared,) = add_up(outputs, partial(self._rows_spared, outputs))
             afresh = spared <= 0
             (totals,) = add_up(outputs, partial(self._sum_changes, outputs, afresh))
-            grams[outputs] *= ~afresh[:, None, None]
-            grams[outputs] += self._unpadded(totals)
+            positions = np.arange(len(self._fresh))[outputs]
+            for at in np.flatnonzero(~afresh):
+                totals[at] += self._totals[positions[at]]
+            self._keep(outputs, totals)
         self._fresh[outputs] = exact
-        return grams[outputs].copy()
+        return self._totals
 
-    def _kept(self) -> Array:
-        if self._grams is None:
-            size = len(self._center) + 1
-            self._grams = np.zeros((gram_count(self._loss), size, size))
-        return self._grams
-
-    def _unpadded(self, totals: Array) -> Array:
-        return unpadded(totals, len(self._center) + 1)
+    def _keep(self, outputs: Outputs, totals: Array) -> None:
+        if len(totals) == len(self._fresh):
+            self._totals = totals
+            return
+        if not len(self._totals):
+            self._totals = padded_squares(len(self._fresh), len(self._center) + 1)
+        self._totals[outputs] = totals
 
     def _rows_spared(self, outputs: Outputs, loss: Loss, curvatures: Curvatures) -> Array:
         spared = np.zeros(loss.n_outputs)

@@ -1,6 +1,7 @@
 """The penalties. L1 and L2 are the two ends of the elastic net."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,7 +61,7 @@ def least_subgradient(theta: np.ndarray, gradient: np.ndarray, penalty: Penalty)
 class Quadratic:
     """A penalty for Newton's method: `coef[k] @ H @ coef[k] / 2` for each output, and perhaps L1.
 
-    A subclass gives products with H. It needs `matrix` and `diagonal` only if the solver gets no
+    A subclass gives products with H. It needs `diagonal` only if the solver gets no
     preconditioner.
 
     Attributes
@@ -75,8 +76,10 @@ class Quadratic:
         """`vectors @ H` as a new array, for vectors of shape (n_outputs, n_features + 1)."""
         raise NotImplementedError
 
+    @cached_property
     def matrix(self) -> np.ndarray:
-        raise NotImplementedError
+        """H itself."""
+        return self.hessian_times(np.eye(len(self.diagonal())))
 
     def diagonal(self) -> np.ndarray:
         raise NotImplementedError
@@ -100,9 +103,6 @@ class ElasticNet(Quadratic):
             product[:, -1] -= self.l2[-1] * np.einsum("kn,n->k", vectors[:, :-1], self.center)
             product[:, :-1] -= product[:, -1:] * self.center
         return product
-
-    def matrix(self) -> np.ndarray:
-        return self.hessian_times(np.eye(len(self.l2)))
 
     def diagonal(self) -> np.ndarray:
         if self.center is None:

@@ -1,6 +1,5 @@
 """A penalised linear model's problem, and the choice of the solver that suits it."""
 
-import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -20,7 +19,10 @@ from gramian.descent.solvers.working_sets import newton_on_working_sets
 
 Array = np.ndarray
 
-_DUAL_PASSES = 30  # after which dual coordinate descent hands over to Newton's method
+# What Newton's method is expected to cost. Dual coordinate descent hands over if it is slower.
+_NEWTON_HESSIANS = 1.5
+_HARDEST_HESSIAN = 300  # in products; conjugate gradient does without one
+_SMOOTHING_STAGES = 6
 
 
 @dataclass
@@ -61,8 +63,9 @@ class LinearProblem:
         self.datafit = Datafit(self.blocks, self.loss, self.center, self.fit_intercept)
         self._directions = Directions(self.datafit)
         self._dual: DualCoordinateDescent | None = None
+        self._dual_failed = False
         self._coef = np.zeros(self.datafit.coef.shape)
-        self._resumes = False  # whether the datafit is evaluated next to `_coef`
+        self._resumes = False  # whether the datafit is evaluated at `_coef`
 
     def start_from(self, coef: Array) -> None:
         """Begin the next solve at `coef`, of shape (n_outputs, n_features + 1)."""
@@ -80,6 +83,8 @@ class LinearProblem:
             if found.converged or found.n_iter >= options.max_iter:
                 return found
             spent = found.n_iter
+            self._directions.expect_ill_conditioning()
+            self._dual_failed = True
         found = self._solve_primal(penalty, options._replace(max_iter=options.max_iter - spent))
         self._coef = found.coef
         return Solution(self.centred(found.coef, -1), spent + found.n_iter, found.converged)
@@ -87,7 +92,7 @@ class LinearProblem:
     def _suits_dual(self) -> bool:
         return (
             isinstance(self.loss, IntervalLoss)
-            and not self.l1_ratio
+            and not (self.l1_ratio or self._dual_failed)
             and isinstance(self.blocks, Block)
             and not self.blocks.is_strided
             and not is_narrow(self.datafit)
@@ -97,9 +102,9 @@ class LinearProblem:
         assert isinstance(self.blocks, Block) and isinstance(self.loss, IntervalLoss)
         scaling = (self.intercept_scaling or 1.0) * self.fit_intercept
         self._dual = self._dual or DualCoordinateDescent(self.blocks, self.loss, scaling)
-        # Without a factor, Newton's method is no quick remedy. It gets half the iterations.
-        has_remedy = hessian_cost(self.datafit) < math.inf
-        passes = _DUAL_PASSES * (1 if has_remedy else 5) * (1 if self.loss.smooth else 3)
+        passes = _NEWTON_HESSIANS * min(hessian_cost(self.datafit), _HARDEST_HESSIAN)
+        passes *= 1 if self.loss.smooth else _SMOOTHING_STAGES
+        # Half the iterations are left for Newton's method.
         return self._dual.solve(C, options._replace(max_iter=(options.max_iter + 1) // 2), passes)
 
     def _solve_primal(self, penalty: ElasticNet, options: NewtonOptions) -> Solution:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from gramian.data.arrays import slices
 from gramian.descent.design.tiles import BAND, TILE_ROWS, add_products, padded_squares
 from gramian.runtime.jit import jit
 from gramian.runtime.raw import tail
@@ -18,16 +19,30 @@ _SHARED_FROM = 128  # the size from which a factor outlasts waking a thread
 
 
 class Cholesky:
-    """Solves with `matrices`, of shape (count, size, size). A zero diagonal entry gives a zero."""
+    """Solves with a stack of symmetric matrices. A zero diagonal entry gives a zero.
 
-    def __init__(self, matrices: Array, threads: int = 1) -> None:
-        count, size, _ = matrices.shape
-        self.factors = padded_squares(count, size)
+    Parameters
+    ----------
+    matrices : ndarray
+        The upper triangles of `matrices[which, :size, :size]` are read.
+    which : ndarray of int
+    size : int
+    addition : ndarray
+        A matrix that is added to each of them, as often as it fits along the diagonal.
+    """
+
+    def __init__(
+        self, matrices: Array, which: Array, size: int, addition: Array, threads: int = 1
+    ) -> None:
+        self.factors = factors = padded_squares(len(which), size)
+
+        def factor(part: slice) -> None:
+            _factor_each(matrices, which[part], size, addition, factors[part])
+
         if size < _SHARED_FROM:
-            _factor_each(matrices, self.factors)
+            factor(slice(None))
         else:
-            parts = [slice(k, k + 1) for k in range(count)]
-            parallel_map(lambda k: _factor_each(matrices[k], self.factors[k]), parts, threads)
+            parallel_map(factor, slices(len(which), 1), threads)
 
     def solve(self, right: Array, which: Array | None = None) -> Array:
         """Solve for each part of `right`, with the matrices at the positions `which`."""
@@ -38,14 +53,21 @@ class Cholesky:
 
 
 @jit(inline=True)
-def _factor(matrix: Array, jitter: float, upper: Array) -> bool:
+def _factor(matrix: Array, size: int, addition: Array, jitter: float, upper: Array) -> bool:
     """Factor by panels of rows. The diagonal is stored inverted. False if a pivot is lost."""
-    size = len(matrix)
     stride = upper.shape[1]
+    diagonal = np.empty(size)
     for i in range(size):
-        for j in range(size):
-            upper[i, j] = matrix[i, j]
-        upper[i, i] *= 1 + jitter
+        own = tail(upper, i * stride + i)
+        source = tail(matrix, i * matrix.shape[1] + i)
+        for j in range(size - i):
+            own[j] = source[j]
+        within = i % len(addition)
+        added = tail(addition, within * len(addition) + within)
+        for j in range(len(addition) - within):
+            own[j] += added[j]
+        diagonal[i] = own[0]
+        own[0] *= 1 + jitter
     for panel in range(0, size, TILE_ROWS):
         end = min(panel + TILE_ROWS, size)
         for band in range(panel, end, BAND):
@@ -57,9 +79,9 @@ def _factor(matrix: Array, jitter: float, upper: Array) -> bool:
                     factor = other[0]
                     for j in range(size - i):
                         own[j] -= factor * other[j]
-                if matrix[i, i] > 0 and own[0] < jitter / 2 * matrix[i, i]:
+                if diagonal[i] > 0 and own[0] < jitter / 2 * diagonal[i]:
                     return False
-                inverse = 1 / math.sqrt(own[0]) if matrix[i, i] > 0 else 0.0
+                inverse = 1 / math.sqrt(own[0]) if diagonal[i] > 0 else 0.0
                 for j in range(size - i):
                     own[j] *= inverse
                 own[0] = inverse
@@ -68,10 +90,10 @@ def _factor(matrix: Array, jitter: float, upper: Array) -> bool:
 
 
 @jit
-def _factor_each(matrices: Array, factors: Array) -> None:
-    for k in range(len(matrices)):
+def _factor_each(matrices: Array, which: Array, size: int, addition: Array, factors: Array) -> None:
+    for k in range(len(which)):
         jitter = _JITTER
-        while not _factor(matrices[k], jitter, factors[k]) and jitter < 1e3:
+        while not _factor(matrices[which[k]], size, addition, jitter, factors[k]) and jitter < 1e3:
             jitter *= 100
 
 

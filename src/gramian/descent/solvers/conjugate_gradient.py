@@ -26,14 +26,12 @@ def conjugate_gradient(
         product = np.ascontiguousarray(times(direction))
         flat = (array.reshape(problems, -1) for array in (direction, product, solution, residual))
         curved = _descend(size, *flat)
-        scaled = precondition(residual)
+        scaled = np.ascontiguousarray(precondition(residual), np.float64)
         before = size
         size = inner(residual, scaled, problems)
         if ((size <= goal) | ~curved).all():
             return solution, True
-        by_problem = direction.reshape(problems, -1)
-        by_problem *= (size / np.where(before > 0, before, np.inf))[:, None]
-        direction += scaled
+        _turn(size, before, scaled.reshape(problems, -1), direction.reshape(problems, -1))
     return solution, False
 
 
@@ -53,3 +51,11 @@ def _descend(
             solution[problem, j] += length * direction[problem, j]
             residual[problem, j] -= length * product[problem, j]
     return curved
+
+
+@jit
+def _turn(size: Array, before: Array, scaled: Array, direction: Array) -> None:
+    for problem in range(len(size)):
+        kept = size[problem] / before[problem] if before[problem] > 0 else 0.0
+        for j in range(direction.shape[1]):
+            direction[problem, j] = scaled[problem, j] + kept * direction[problem, j]

@@ -16,7 +16,6 @@ from gramian.descent.penalties import Quadratic
 from gramian.descent.solvers.conjugate_gradient import conjugate_gradient
 from gramian.descent.solvers.lasso import lasso_by_matrix, lasso_by_products
 from gramian.descent.solvers.options import LinearMap
-from gramian.runtime.threads import thread_count
 
 Array = np.ndarray
 
@@ -24,6 +23,9 @@ MAX_TERMS = 2049  # in one problem whose Hessian is formed: 32 MB
 _MAX_ENTRIES = 1 << 24  # in all the Hessians together
 _MAX_PAIRS = 1 << 13  # of a coupled loss's outputs; each has a weight for every row of a piece
 _MAX_PRODUCTS = 1000  # for one step
+# Of the loss's diagonal in the preconditioner, as in LIBLINEAR. All of it would scatter the many
+# eigenvalues that equal the penalty's.
+_DIAGONAL_SHARE = 0.01
 _FEW_PRODUCTS = 12  # conjugate gradient seldom needs fewer, on average over a fit
 
 # Nanoseconds, measured on an AMD Zen 3 core. Only their ratios matter.
@@ -78,11 +80,14 @@ class Directions:
         self._cost = math.inf if preconditioner else hessian_cost(datafit)
         self.needs_hessian = self._cost <= _FEW_PRODUCTS
         block = datafit.blocks
-        self._threads = thread_count(block.n_jobs) if isinstance(block, Block) else 1
         # On few values, finding the rows that have changed takes longer than summing them all.
         self._exact = isinstance(block, Block) and block.n_values * datafit.coef.size < 1e6
         self._factor: Cholesky | None = None
         self._factored = np.empty(0, int)  # the problems that the factor covers
+
+    def expect_ill_conditioning(self) -> None:
+        """Factor at every step if that is possible at all."""
+        self.needs_hessian = self._cost < math.inf
 
     def step(
         self, penalty: Quadratic, coef: Array, gradient: Array, outputs: Outputs, accuracy: float
@@ -110,10 +115,9 @@ class Directions:
     ) -> Array:
         problems = np.arange(len(self._datafit.value))[outputs]
         if not self.needs_hessian:
-            inverse = self._precondition(penalty, coef, outputs, problems)
             step, solved = conjugate_gradient(
                 partial(self._times, penalty, outputs),
-                (lambda v: _without_shift(inverse(v))) if self._datafit.loss.coupled else inverse,
+                self._precondition(penalty, coef, outputs, problems),
                 right,
                 len(problems),
                 tol,
@@ -121,7 +125,7 @@ class Directions:
             )
             if solved or self._cost == math.inf:
                 return step
-        self._factor = Cholesky(self._hessian(penalty, outputs), self._threads)
+        self._factor = self._datafit.factor_hessian(outputs, self._exact, penalty.matrix)
         self._factored = problems
         return self._factor.solve(right)
 
@@ -132,7 +136,7 @@ class Directions:
 
     def _hessian(self, penalty: Quadratic, outputs: Outputs) -> Array:
         hessian = self._datafit.hessian(outputs, self._exact)
-        block = penalty.matrix()
+        block = penalty.matrix
         for first in range(0, hessian.shape[1], len(block)):
             hessian[:, first : first + len(block), first : first + len(block)] += block
         return hessian
@@ -143,10 +147,15 @@ class Directions:
         if self._preconditioner is not None:
             return self._preconditioner(coef, outputs)
         if self._factor is not None and np.isin(problems, self._factored).all():
-            return partial(self._factor.solve, which=np.searchsorted(self._factored, problems))
-        diagonal = self._datafit.hessian_diagonal(outputs) + penalty.diagonal()
-        inverse = 1 / np.where(diagonal > 0, diagonal, np.inf)
-        return partial(np.multiply, inverse)
+            solve = partial(self._factor.solve, which=np.searchsorted(self._factored, problems))
+            if self._datafit.loss.coupled:  # the factor magnifies rounding error along the shift
+                return lambda vectors: _without_shift(solve(_without_shift(vectors)))
+            return solve
+        diagonal = self._datafit.hessian_diagonal(outputs)
+        if self._datafit.loss.coupled:  # one for all outputs keeps their sum at zero
+            diagonal = diagonal.mean(axis=0)
+        diagonal = _DIAGONAL_SHARE * diagonal + penalty.diagonal()
+        return partial(np.multiply, 1 / np.where(diagonal > 0, diagonal, np.inf))
 
 
 def _without_shift(vectors: Array) -> Array:

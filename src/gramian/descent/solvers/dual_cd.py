@@ -1,5 +1,6 @@
 """Dual coordinate descent, for SVM losses with an L2 penalty on wide rows in memory."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +13,12 @@ from gramian.descent.solvers.options import NewtonOptions, Solution
 from gramian.descent.solvers.smoothing import gap_for
 from gramian.runtime.jit import jit
 from gramian.runtime.raw import borrowed, prefetch
-from gramian.runtime.threads import checkpoint, thread_count, tracked_map
+from gramian.runtime.threads import checkpoint, tracked_map
 
 Array = np.ndarray
 
 _AHEAD = 4  # rows between asking for one and using it
+_TRIAL_EPOCHS = 6  # before the pace is judged
 _RECHECK = 1e-4  # shrunk rows return each time the gap of the others has fallen by this factor
 
 
@@ -55,9 +57,9 @@ class DualCoordinateDescent:
         self._coef = np.zeros((loss.n_outputs, block.n_features + 1))
 
     def solve(self, C: float, options: NewtonOptions, max_passes: float) -> Solution:
-        """Give up on an output once it has visited as many rows as `max_passes` passes would."""
+        """Give up on an output if, at its pace so far, it would need more than `max_passes`."""
         outputs = range(self._loss.n_outputs)
-        threads = thread_count(self._block.n_jobs)
+        threads = self._block.threads
         results = tracked_map(
             "Coordinate descent", lambda k: self._solve(k, C, options, max_passes), outputs, threads
         )
@@ -83,6 +85,7 @@ class DualCoordinateDescent:
         active = every_row.copy()
         shrink_at = np.inf
         visits = 0
+        gaps = []
         for epoch in range(1, options.max_iter + 1):
             is_whole = len(active) == len(every_row)
             visits += len(active)
@@ -102,9 +105,22 @@ class DualCoordinateDescent:
                     return epoch, True
             elif gap <= recheck_at:
                 active = every_row.copy()
-            if visits > max_passes * len(every_row) or not np.isfinite(gap):
+            gaps.append(gap / objective)
+            if not np.isfinite(gap) or visits > max_passes * len(every_row):
                 return epoch, False
+            if epoch >= _TRIAL_EPOCHS and not is_whole:
+                passes = _epochs_left(gaps, goal) * len(active) / len(every_row)
+                if passes > max_passes:
+                    return epoch, False
         return options.max_iter, False
+
+
+def _epochs_left(gaps: list[float], goal: float) -> float:
+    """How long the relative gap would take to reach `goal`, falling as in its latter half."""
+    half = len(gaps) // 2
+    now = max(min(gaps[half:]), goal)
+    fall = math.log(max(min(gaps[:half]), now) / now) / (len(gaps) - half)
+    return math.log(now / goal) / max(fall, 1e-9)
 
 
 @jit(reorder=True)

@@ -21,7 +21,23 @@ _PLAIN_STEPS = 60
 
 
 class DivergenceError(InputError):
-    """The learning rate is too large. `stable_rate` is the bound to stay under."""
+    """The learning rate is too large. `stable_rate` is the bound to stay under.
+
+    Parameters
+    ----------
+    message : str
+    stable_rate : float
+
+    Examples
+    --------
+    >>> from gramian import GDRegressor
+    >>> from gramian.descent import DivergenceError
+    >>> try:
+    ...     GDRegressor(learning_rate=3).fit([[1], [2], [3]], [2, 4, 7])
+    ... except DivergenceError as error:
+    ...     print(round(error.stable_rate, 3))
+    2.0
+    """
 
     def __init__(self, message: str, stable_rate: float = math.nan) -> None:
         super().__init__(message)

@@ -71,7 +71,8 @@ def _solve_on_support(hessian: Array, l1: Array, point: Array, slope: Array) -> 
         support = np.flatnonzero((point != 0) | (l1 == 0))
         rows = hessian[support]
         signed_slope = (slope + l1 * np.sign(point))[support]
-        step = Cholesky(np.ascontiguousarray(rows[None, :, support])).solve(-signed_slope)
+        among = np.ascontiguousarray(rows[None, :, support])
+        step = Cholesky(among, np.arange(1), len(support), np.zeros((1, 1))).solve(-signed_slope)
         crosses = (step * point[support] < 0) & (l1[support] > 0)
         reach = np.where(crosses, -point[support] / np.where(crosses, step, 1), np.inf)
         length = min(reach.min(initial=np.inf), 1.0)

@@ -18,8 +18,11 @@ Array = np.ndarray
 
 _ARMIJO = 1e-2  # the share of the promised decrease that a whole step must deliver, as in LIBLINEAR
 _FLAT_ENOUGH = 0.3  # the slope at a whole step's end, against its start, that spares a line search
+# Against the target decrement: from where one step that goes as modelled is enough, and none.
+_LAST_STEP = 10
+_NEGLIGIBLE = 1e-4
 _ROUNDING = 1e-14  # of the objective, relatively
-_FINEST = 1e-22  # the least relative decrement that is asked for
+_FINEST = 1e-18  # the least relative decrement that is asked for
 
 
 class _Objective(NamedTuple):
@@ -40,15 +43,15 @@ def newton(
     """Minimise `datafit(coef) + penalty(coef)` over coef of shape (n_outputs, n_features + 1).
 
     Independent outputs share every pass over the rows, but each takes steps of its own length and
-    leaves once it has converged. That is when its Newton decrement, which is twice the decrease
-    that the step promises, falls under `tol ** 2` of its objective. The rule does not depend on
-    the units of the columns. With L1 this is proximal Newton: a step minimises the quadratic
-    model plus the L1 term.
+    leaves once it has converged. That is after a step whose Newton decrement, twice the decrease
+    that it promises, is near `tol ** 2` of the objective, and which keeps that promise. The rule
+    does not depend on the units of the columns. With L1 this is proximal Newton: a step minimises
+    the quadratic model plus the L1 term.
 
     Parameters
     ----------
     datafit : Datafit
-        It is left at the last point that was evaluated, one short step before the solution.
+        It is left at the solution.
     penalty : Quadratic
     start : ndarray or None
         None goes on from where the datafit is, which saves a pass along a path of penalties.
@@ -75,9 +78,9 @@ def newton(
             raise InputError("The values of X, y or the weights are too large for float64.")
         size = here.value + options.floor + 1e-300
         accuracy[live] = np.abs(decrement) / size
-        coef[outputs] = here.coef + step
-        going = accuracy[live] > target
+        going = accuracy[live] > _NEGLIGIBLE * target
         if not going.all():
+            coef[outputs] = here.coef if penalty.l1 is None else here.coef + step  # for its zeros
             live = live[going]
             if not len(live):
                 break
@@ -86,12 +89,16 @@ def newton(
             decrement = decrement[going]
             outputs = _outputs(datafit, live)
 
-        there = _advance(datafit, penalty, here, step, decrement, live, directions.needs_hessian)
+        there, as_modelled = _advance(
+            datafit, penalty, here, step, decrement, live, directions.needs_hessian
+        )
         coef[outputs] = there.coef
-        going = there.value < here.value
+        gained = there.value < here.value
+        going = gained & ~(as_modelled & (accuracy[live] <= _LAST_STEP * target))
         here = there
-        if not going.all():  # rounding error hides whatever is left to gain
-            converged &= accuracy[live[~going]].max() <= max(options.tol, 1e-8)
+        if not going.all():
+            # Without a gain, rounding error hides whatever is left.
+            converged &= accuracy[live[~gained]].max(initial=0) <= max(options.tol, 1e-8)
             live = live[going]
             if len(live):
                 here = _Objective(*(part[going] for part in there))
@@ -135,22 +142,27 @@ def _advance(
     decrement: Array,
     live: Array,
     with_hessian: bool,
-) -> _Objective:
-    """Take the whole step, then search the line for the problems that it does not suit."""
+) -> tuple[_Objective, Array]:
+    """Take the whole step, then search the line for the problems that it does not suit.
+
+    Also returns the problems whose objective is flat at the step's end, as modelled.
+    """
     outputs = _outputs(datafit, live)
     datafit.move_to(here.coef + step, outputs, with_hessian)
     there = _objective(datafit, penalty, outputs)
     end_slope = inner(there.gradient, step, len(live))
     suits = there.value <= here.value * (1 + _ROUNDING) - _ARMIJO * decrement
-    # A search of chunks costs passes, and with L1 only the whole step makes exact zeros.
-    if datafit.in_memory and penalty.l1 is None:
-        suits &= np.abs(end_slope) <= _FLAT_ENOUGH * decrement
+    as_modelled = suits
+    if penalty.l1 is None:
+        as_modelled = suits & (np.abs(end_slope) <= _FLAT_ENOUGH * decrement)
+    if datafit.in_memory:  # a search of chunks would cost passes
+        suits = as_modelled
     if suits.all():
-        return there
+        return there, as_modelled
     searched = _outputs(datafit, live[~suits])
     part = ALL if datafit.loss.coupled else ~suits
     lengths = search_line(
         datafit, penalty, here.coef[part], step[part], decrement[part], end_slope[part], searched
     )
     datafit.move_to(here.coef[part] + lengths[:, None] * step[part], searched, with_hessian)
-    return _objective(datafit, penalty, outputs)
+    return _objective(datafit, penalty, outputs), as_modelled

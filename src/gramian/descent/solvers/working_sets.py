@@ -11,7 +11,7 @@ from gramian.descent.penalties import ElasticNet
 from gramian.descent.solvers.newton import newton
 from gramian.descent.solvers.options import NewtonOptions, Solution
 from gramian.runtime import progress
-from gramian.runtime.threads import parallel_map, thread_count
+from gramian.runtime.threads import parallel_map
 
 Array = np.ndarray
 
@@ -32,7 +32,7 @@ def newton_on_working_sets(
     block = datafit.blocks
     assert isinstance(block, Block) and penalty.l1 is not None
     by_column = block.X.tocsc() if block.is_sparse else block.X
-    threads = thread_count(block.n_jobs)
+    threads = block.threads
     problems = len(datafit.value)
     coef = start.copy()
     n_iter = np.zeros(problems, int)
