@@ -318,3 +318,15 @@ def test_values_that_are_not_finite_are_refused_even_without_weight(model, conta
 def test_bad_labels_are_named(y, message):
     with pytest.raises(ValueError, match=message):
         LogisticRegression().fit(np.eye(4), y)
+
+
+@each_model
+def test_a_saved_model_predicts_the_same(model, tmp_path):
+    X, y, _ = data(model)
+    model = clone(model).fit(X, y)
+    gramian.save(model.sparsify() if hasattr(model, "sparsify") else model, tmp_path / "model")
+    np.testing.assert_array_equal(gramian.load(tmp_path / "model").predict(X), model.predict(X))
+    model.n_features_in_ += 1
+    with pytest.raises(ValueError, match="coef_"):
+        gramian.save(model, tmp_path / "model")
+        gramian.load(tmp_path / "model")
