@@ -74,7 +74,7 @@ def fashion(options):
         return np.frombuffer(content, np.uint8)
 
     X, y = read("images-idx3", 16).reshape(-1, 784) / 255, read("labels-idx1", 8)
-    ours = NystromSVC(cache_size=2000, random_state=0)
+    ours = NystromSVC(n_landmarks=1200, cache_size=2000, random_state=0)
     compare(ours, SVC(cache_size=2000), X, y, lambda model, X, y: model.score(X, y), options)
 
 
@@ -114,7 +114,7 @@ def dask(options):
     import dask.array as da
     from distributed import Client, wait
 
-    X, y = generated(800_000, 0)
+    X, y = generated(400_000, 0)
     outputs = []
     for workers in 1, 2:
         with Client(n_workers=workers, threads_per_worker=1, dashboard_address=None) as client:

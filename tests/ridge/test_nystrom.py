@@ -12,20 +12,20 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import blobs, kernel_matrix, values, wave
 from scipy.optimize import minimize
+from scipy.special import softmax
 from sklearn.base import clone, is_classifier
 from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import Ridge
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gramian
-from gramian import SVMSearchCV
+from gramian import NystromSVC, NystromSVR, SVMSearchCV
 from gramian.data.chunks import Chunks
 from gramian.kernels import RBF, Laplacian, Linear, Matern, Normalized, Transformed
-from gramian.ridge import NystromSVC, NystromSVR
 from gramian.ridge.nystrom.ridge import LowRankRidge
 
 MODELS = [
@@ -138,6 +138,21 @@ def test_single_precision_costs_no_more_than_the_tolerance(gamma, C, tol):
     assert np.sqrt(np.mean(error**2)) < tol * y.std()
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("C", [10, 1e5])
+def test_nearly_dependent_landmarks_and_separable_classes_reach_the_optimum(C):
+    X = np.random.default_rng(0).random((6000, 2))
+    y = X[:, 1] > 0.5 + 0.3 * np.sin(9 * X[:, 0])
+    model = NystromSVC(C=C, gamma=3, n_landmarks=150, random_state=0, tol=1e-6).fit(X, y)
+    assert len(model.landmarks_) < 150
+    # At the optimum, the function is the sum of its rows' kernels, each weighted by its shortfall.
+    signs, scores = 2.0 * y - 1, model.decision_function(X)
+    dual = 2 * C * signs * np.maximum(0, 1 - signs * scores)
+    expected = dual @ model.kernel_(X, model.landmarks_)
+    found = model.decision_function(model.landmarks_) - model.intercept_
+    assert_allclose(found, expected, rtol=0, atol=1e-6 * np.abs(dual).sum())
+
+
 def test_several_targets_on_given_landmarks():
     X, y = wave(2000)
     Y = np.column_stack([y, y**2, 0 * y])
@@ -242,9 +257,10 @@ def test_probabilities_are_calibrated_even_where_the_model_overfits(classes, cla
     options = {"C": 3, "gamma": 2, "probability": True, "class_weight": class_weight}
     model = NystromSVC(random_state=0, **options).fit(X[:500], y[:500])
     chances = model.predict_proba(X[500:])
-    scores = model.decision_function(X[500:]).reshape(3000, -1)
-    with_hindsight = LogisticRegression(C=100).fit(scores, y[500:]).predict_proba(scores)
-    assert log_loss(y[500:], chances) < 1.04 * log_loss(y[500:], with_hindsight)
+    scores = model.decision_function(X[500:])
+    logits = np.column_stack([0 * scores, scores]) if classes == 2 else scores
+    with_hindsight = min(log_loss(y[500:], softmax(t * logits, axis=1)) for t in np.arange(9) / 2)
+    assert log_loss(y[500:], chances) < 1.02 * with_hindsight
     assert_allclose(chances.mean(axis=0), 1 / classes, atol=0.04)
     assert_allclose(chances.sum(axis=1), 1)
 

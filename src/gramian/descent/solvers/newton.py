@@ -19,7 +19,7 @@ Array = np.ndarray
 _ARMIJO = 1e-2  # the share of the promised decrease that a whole step must deliver, as in LIBLINEAR
 _FLAT_ENOUGH = 0.3  # the slope at a whole step's end, against its start, that spares a line search
 # Against the target decrement: from where one step that goes as modelled is enough, and none.
-_LAST_STEP = 10
+LAST_STEP = 10
 _NEGLIGIBLE = 1e-4
 _ROUNDING = 1e-14  # of the objective, relatively
 _FINEST = 1e-18  # the least relative decrement that is asked for
@@ -94,7 +94,7 @@ def newton(
         )
         coef[outputs] = there.coef
         gained = there.value < here.value
-        going = gained & ~(as_modelled & (accuracy[live] <= _LAST_STEP * target))
+        going = gained & ~(as_modelled & (accuracy[live] <= LAST_STEP * target))
         here = there
         if not going.all():
             # Without a gain, rounding error hides whatever is left.

@@ -21,6 +21,7 @@ from gramian.runtime.threads import parallel_map, thread_count
 Array = np.ndarray
 
 _TILES_AT_ONCE = 8  # their chosen rows are many enough for BLAS to sum them near its peak
+_MOST_SHARES = 4  # of a lone Hessian, for as many threads
 _JITTER = 4  # roundings of its diagonal that are added to a Hessian, which may be singular
 
 _solve_lower = partial(scipy.linalg.solve_triangular, lower=True, check_finite=False)
@@ -48,7 +49,9 @@ def _block_hessians(
 ) -> Array:
     size = len(factor)
     weights = coef[:, :size].astype(factor.dtype)
-    hessians = np.zeros((len(rates), size + 1, size + 1), factor.dtype)
+    threads = thread_count(block.n_jobs)
+    shares = min(threads, _MOST_SHARES) if len(rates) == 1 else 1
+    hessians = np.zeros((shares, len(rates), size + 1, size + 1), factor.dtype)
 
     def choose(rows: slice) -> tuple[Array, Array]:
         """Some rows' features, and the square root of their weight in each Hessian."""
@@ -64,16 +67,19 @@ def _block_hessians(
         roots = np.sqrt(np.divide(curvature, chances, np.zeros(chances.shape), where=chosen))
         return features, roots[:, used].astype(factor.dtype)
 
-    def add(parts: list[tuple[Array, Array]], k: int) -> None:
-        rows = [features[roots[k] > 0] * roots[k, roots[k] > 0, None] for features, roots in parts]
-        blas.add_gram(hessians[k], np.vstack(rows))
+    def add(parts: list[tuple[Array, Array]], place: tuple[int, ...]) -> None:
+        share, k = place
+        own = parts[share::shares]
+        if rows := [
+            features[roots[k] > 0] * roots[k, roots[k] > 0, None] for features, roots in own
+        ]:
+            blas.add_gram(hessians[share, k], np.vstack(rows))
 
     tiles = block.design.tiles(len(block.y))
-    threads = thread_count(block.n_jobs)
     for some in slices(len(tiles), max(_TILES_AT_ONCE, threads)):
         parts = parallel_map(choose, tiles[some], threads)
-        parallel_map(partial(add, parts), range(len(rates)), threads)
-    return hessians
+        parallel_map(partial(add, parts), list(np.ndindex(shares, len(rates))), threads)
+    return hessians[0] if shares == 1 else hessians.sum(axis=0)
 
 
 def factor_hessian(hessian: Array, penalty: float) -> Array:

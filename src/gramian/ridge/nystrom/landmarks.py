@@ -28,21 +28,23 @@ class Basis(NamedTuple):
     Attributes
     ----------
     landmarks : rows of shape (m, n_features)
-    gram : ndarray of shape (m, m)
-        K among them, so that `coef @ gram @ coef` is a model's squared norm. For an indefinite
-        kernel, its eigenvalues are made positive.
     factor : ndarray of shape (m, m)
-        The lower Cholesky factor of `gram`.
+        The lower Cholesky factor of K among them. For an indefinite kernel, that matrix's
+        eigenvalues are first made positive.
     """
 
     landmarks: Rows
-    gram: Array
     factor: Array
+
+    @property
+    def variances(self) -> Array:
+        """The kernel's value for each landmark against itself."""
+        return np.einsum("ij,ij->i", self.factor, self.factor)
 
     @property
     def least_pivot(self) -> float:
         """The least share of a landmark's variance that those before it leave unexplained."""
-        return float((self.factor.diagonal() ** 2 / self.gram.diagonal()).min())
+        return float((self.factor.diagonal() ** 2 / self.variances).min())
 
 
 def choose_landmarks(kernel: Kernel, sample: Sample, count: int, threads: int) -> Rows:
@@ -90,13 +92,13 @@ def basis_of(kernel: Kernel, landmarks: Rows, threads: int) -> Basis:
     if not np.isfinite(gram).all():
         raise ValueError("The kernel values are not finite. Standardise the features.")
     if not gram.any():  # any model is then a constant, and any penalty keeps its coefficient 0
-        return Basis(landmarks[:1], np.eye(1), np.eye(1))
+        return Basis(landmarks[:1], np.eye(1))
     kept, factor, least_variance = _pivoted_cholesky(gram)
     if least_variance < -_INDEFINITE:
         values, vectors = np.linalg.eigh(gram)
         gram = vectors * np.abs(values) @ vectors.T
         kept, factor, _ = _pivoted_cholesky(gram)
-    return Basis(landmarks[kept], gram[np.ix_(kept, kept)], factor)
+    return Basis(landmarks[kept], factor)
 
 
 def _pivoted_cholesky(gram: Array) -> tuple[Array, Array, float]:

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from gramian.data.block import Block
-from gramian.data.chunks import Blocks, mapped
+from gramian.data.chunks import Blocks, MappedBlocks, mapped
 from gramian.descent.datafit import Datafit
 from gramian.descent.losses.base import Loss
+from gramian.descent.losses.interval import Hinge
 from gramian.descent.solvers.newton import newton
 from gramian.descent.solvers.options import NewtonOptions, Solution
 from gramian.kernels import Kernel
@@ -24,6 +25,9 @@ from gramian.runtime.threads import serial_blas, thread_count
 Array = np.ndarray
 
 _CHECKED_ROWS = 500  # on which float32's error is measured
+_MOST_REMEMBERED = 1e7  # rows times outputs: 240 MB
+_STAGE_RATIO = 10
+_STAGE_TOL = 0.1
 _WORTH_FLOAT32 = 4e6  # values of K(X, landmarks)
 _FLOAT32_PIVOT = 1e-6  # landmarks that are more nearly dependent need float64
 
@@ -75,10 +79,12 @@ class LowRankProblem:
         self._loss = loss
         self._budget = budget
         self._fit_intercept = start is not None
-        self._size = len(basis.gram)
+        self._size = len(basis.factor)
         self._threads = thread_count(training.sample.n_jobs)
         self._coef = np.zeros((loss.n_outputs, self._size + 1))
         self._coef[:, -1] = 0 if start is None else start
+        # The C at which a row's loss weighs about as much as the norm that fits it.
+        self._solved_C = training.n_rows / training.sample.weight / basis.variances.mean()
         large = training.n_rows * self._size > _WORTH_FLOAT32
         self._use(np.float32 if large and basis.least_pivot > _FLOAT32_PIVOT else np.float64)
 
@@ -89,7 +95,10 @@ class LowRankProblem:
 
     def _read(self, blocks: Blocks) -> None:
         in_memory = isinstance(blocks, Block)
-        design = mapped(blocks, partial(self._design.block, in_memory=in_memory))
+        # The solver remembers three numbers for each row and output, unless it is given chunks.
+        remembered = self._training.n_rows * self._loss.n_outputs <= _MOST_REMEMBERED
+        read = mapped if remembered else MappedBlocks
+        design = read(blocks, partial(self._design.block, in_memory=in_memory))
         centre = np.zeros(self._design.width)
         self._datafit = Datafit(design, self._loss, centre, self._fit_intercept)
         training = self._training
@@ -106,7 +115,23 @@ class LowRankProblem:
 
     def solve(self, C: float, tol: float, max_iter: int) -> Solution:
         """The minimiser, of shape (n_outputs, n_landmarks + 1) with the intercept last."""
-        penalty = SquaredNorm(self._basis.gram, 1 / C)
+        steps = 0
+        # With a large C each step changes few rows' sides, so it is quicker to get there by stages.
+        staged = isinstance(self._loss, Hinge)
+        while staged and _STAGE_RATIO**1.5 * self._solved_C < C and steps < max_iter // 2:
+            stage = _STAGE_RATIO * self._solved_C
+            steps += self._solve(stage, max(tol, _STAGE_TOL), max_iter // 2 - steps).n_iter
+        found = self._solve(C, tol, max_iter - steps)
+        if self._design.dtype == np.float32 and self._rounding_error() > tol:
+            del self._datafit, self._directions, self._design  # frees the kept tiles
+            self._use(np.float64)
+            steps += found.n_iter
+            found = self._solve(C, tol, max(1, max_iter - steps))
+        return found._replace(n_iter=steps + found.n_iter)
+
+    def _solve(self, C: float, tol: float, max_iter: int) -> Solution:
+        self._solved_C = C
+        penalty = SquaredNorm(self._basis.factor, 1 / C)
         self._directions.tol = tol
         start = None
         if not self._datafit.evaluated:
@@ -117,13 +142,7 @@ class LowRankProblem:
             found = newton(
                 self._datafit, penalty, start, NewtonOptions(tol, max_iter), self._directions
             )
-            self._coef = np.hstack([found.coef[:, : self._size], found.coef[:, -1:]])
-            too_coarse = self._design.dtype == np.float32 and self._rounding_error() > tol
-        if too_coarse:
-            del self._datafit, self._directions, self._design  # frees the kept tiles
-            self._use(np.float64)
-            polished = self.solve(C, tol, max_iter)
-            return polished._replace(n_iter=found.n_iter + polished.n_iter)
+        self._coef = np.hstack([found.coef[:, : self._size], found.coef[:, -1:]])
         return found._replace(coef=self._coef)
 
     def _rounding_error(self) -> float:

@@ -76,7 +76,7 @@ class LowRankRidge:
         self.landmarks = basis.landmarks
         positions = np.arange(len(Y), dtype=np.float64)
         rows = np.random.default_rng(0).permutation(np.flatnonzero(weights))
-        rows = rows[: HESSIAN_ROWS * len(basis.gram)]
+        rows = rows[: HESSIAN_ROWS * len(basis.factor)]
         scaled = weights[rows] * weights.sum() / weights[rows].sum()
         training = Training(
             blocks=Block.checked(X, positions, weights, threads),
