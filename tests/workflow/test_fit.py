@@ -258,7 +258,7 @@ def test_evaluate_notices_that_groups_are_missing(fitted):
     [
         (patients(100).assign(state=["ill"] * 2 + ["well"] * 98), {}, "2 with state = ill"),
         (patients(100), {"group": "site"}, "at least 3 groups"),
-        (patients(100), {"model": "linear"}, "must hold numbers"),
+        (patients(100), {"task": "regression"}, "must hold numbers"),
         (houses(100), {"sensitivity": 0.9}, "needs a model of two classes"),
         (houses(6), {}, "model=.linear."),
     ],

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from gramian.report.summary import earlier_scores
 from gramian.stats.intervals import Estimate
 from gramian.workflow.results import Assessment, Equation, Result, Subgroup
@@ -43,9 +45,11 @@ def as_record(result: Result) -> dict[str, Any]:
     if result.details.gram is not None:
         record["gram_verdict"] = result.details.gram.verdict
     if result.details.equation is not None:
-        record |= {"best_params": {}, "cv_score": None} | _equation(result.details.equation)
+        record |= {"best_params": {}, "cv_score": None} | _equations(
+            result.details.equation, labels
+        )
         record["converged"] = bool(model.estimator.converged_)
-        record["n_iter"] = int(model.estimator.n_iter_)
+        record["n_iter"] = int(np.max(model.estimator.n_iter_))
     record |= {"test": None} if result.test is None else _test(result.test)
     if result.test is not None and len(labels) <= 2:
         outputs = result.test.predictions.outputs
@@ -72,14 +76,28 @@ def as_record(result: Result) -> dict[str, Any]:
     return record | {"cautions": list(result.cautions)}
 
 
+def _equations(equation: Equation, labels: tuple[str, ...]) -> dict[str, Any]:
+    """With more than two classes, each key holds one entry for each class after the first."""
+    records = [_equation(each) for each in equation.each()]
+    if len(labels) <= 2:
+        return records[0]
+    by_class = dict(zip(labels[1:], records, strict=True))
+    return {key: {label: each[key] for label, each in by_class.items()} for key in records[0]}
+
+
 def _equation(equation: Equation) -> dict[str, Any]:
-    intercept, *slopes = equation.coefficients.tolist()
-    intercept_error, *errors = equation.standard_errors.tolist()
-    return {
-        "intercept": intercept,
-        "coefficients": dict(zip(equation.names, slopes, strict=True)),
-        "intercept_standard_error": intercept_error,
-        "standard_errors": dict(zip(equation.names, errors, strict=True)),
+    intercept, *slopes = equation.terms()
+    record = {
+        "intercept": intercept.coefficient,
+        "coefficients": {term.name: term.coefficient for term in slopes},
+        "intercept_standard_error": intercept.standard_error,
+        "standard_errors": {term.name: term.standard_error for term in slopes},
+    }
+    if not equation.outcomes:
+        return record
+    return record | {
+        "odds_ratios": {term.name: term.effect.value for term in slopes},
+        "odds_ratio_intervals": {term.name: [*term.effect[1:]] for term in slopes},
     }
 
 

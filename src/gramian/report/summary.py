@@ -244,6 +244,9 @@ def references(result: Result, most: int = 12) -> str:
 def convergence(result: Result) -> str:
     """Give a linear model's verdict on its descent."""
     descent = result.model.estimator
+    if result.model.target.labels:
+        verdict = "Converged" if descent.converged_ else "Not converged"
+        return f"{verdict} after {count(descent.n_iter_.max(), 'Newton step')}."
     steps = count(descent.n_iter_, "step" if descent.method == "batch" else "epoch")
     if descent.converged_:
         return f"Converged after {steps} of {descent.method} descent."

@@ -53,8 +53,9 @@ def lines(result: Result) -> Iterator[str]:
         yield ""
         yield from filter(None, choices)
     if result.details.equation is not None:
-        yield ""
-        yield from _equation(target.name, result.details.equation)
+        for equation in result.details.equation.each():
+            yield ""
+            yield from _equation(target.name, equation)
         yield from filter(None, [summary.references(result), summary.convergence(result)])
     yield ""
     if result.test is not None:
@@ -109,19 +110,15 @@ def _subgroups(task: str, column: str, subgroups: Sequence[Subgroup]) -> Iterato
 def _equation(target: str, equation: Equation) -> Iterator[str]:
     yield "  " + " ".join(wording.formula(target, equation))
     yield ""
-    terms = zip(
-        ("(intercept)", *equation.names[:_MOST_TERMS]),
-        equation.coefficients,
-        equation.standard_errors,
-        equation.low,
-        equation.high,
-        strict=False,
-    )
-    rows = [
-        (name, f"{value:.6g}", number(error), number(low, 4), number(high, 4))
-        for name, value, error, low, high in terms
-    ]
-    yield from _table([("Term", "coefficient", "standard error", "95% from", "to"), *rows])
+    if equation.outcomes:
+        rows = [["Term", "coefficient", "standard error", "odds ratio", "95% from", "to"]]
+    else:
+        rows = [["Term", "coefficient", "standard error", "95% from", "to"]]
+    for term in equation.terms()[: _MOST_TERMS + 1]:
+        effect = term.effect if equation.outcomes else term.effect[1:]
+        estimates = f"{term.coefficient:.6g}", number(term.standard_error)
+        rows.append([term.name, *estimates, *(number(value, 4) for value in effect)])
+    yield from _table(rows)
 
 
 def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:

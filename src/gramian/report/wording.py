@@ -131,7 +131,8 @@ def parameters(params: dict[str, float | str]) -> str:
 def formula(target: str, equation: Equation, most: int = 30) -> list[str]:
     """Write a linear model as its terms, of which only the first `most` columns are spelt out."""
     intercept, *slopes = equation.coefficients
-    terms = [f"{target} = {intercept:.{equation.digits}g}"] + [
+    left = f"log-odds({equation.outcomes[0]})" if equation.outcomes else target
+    terms = [f"{left} = {intercept:.{equation.digits}g}"] + [
         f"{'-' if slope < 0 else '+'} {abs(slope):.{equation.digits}g} * {name}"
         for name, slope in zip(equation.names[:most], slopes, strict=False)
     ]

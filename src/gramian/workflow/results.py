@@ -84,9 +84,23 @@ class Gram:
     summary: str
 
 
+class Term(NamedTuple):
+    """A term of an equation. `effect` is its coefficient or, for log-odds, its odds ratio."""
+
+    name: str
+    coefficient: float
+    standard_error: float
+    effect: Estimate
+    is_clear: bool  # whether the interval leaves out "no effect"
+
+
 @dataclass(frozen=True)
 class Equation:
-    """A linear model fitted on all rows. Arrays hold the intercept first, then `names`."""
+    """A linear model fitted on all rows. Arrays hold the intercept first, then `names`.
+
+    A logistic regression gives the log-odds of its `outcomes`. With more than one, the arrays have
+    a row for each.
+    """
 
     names: tuple[str, ...]
     coefficients: np.ndarray
@@ -95,6 +109,31 @@ class Equation:
     high: np.ndarray
     training_r2: float
     digits: int = 6  # how many must be written for the equation to give the model's answers
+    outcomes: tuple[str, ...] = ()
+
+    def each(self) -> list["Equation"]:
+        """Return one equation for each outcome."""
+        if self.coefficients.ndim == 1:
+            return [self]
+        rows = zip(self.coefficients, self.standard_errors, self.low, self.high, strict=True)
+        return [
+            Equation(self.names, values, errors, low, high, np.nan, self.digits, (outcome,))
+            for (values, errors, low, high), outcome in zip(rows, self.outcomes, strict=True)
+        ]
+
+    def terms(self) -> list[Term]:
+        """Return the terms of a single equation."""
+        effects = np.array([self.coefficients, self.low, self.high])
+        with np.errstate(over="ignore"):
+            effects = np.exp(effects) if self.outcomes else effects
+        columns = (
+            ("(intercept)", *self.names),
+            self.coefficients.tolist(),
+            self.standard_errors.tolist(),
+            map(Estimate._make, effects.T.tolist()),
+            ((self.low > 0) | (self.high < 0)).tolist(),
+        )
+        return list(map(Term, *columns))
 
 
 class Member(NamedTuple):

@@ -85,6 +85,11 @@ class Settings:
         costs = (self.costs[0], self.costs[1]) if self.costs else None
         return ThresholdRule(self.threshold, costs, self.sensitivity)
 
+    @property
+    def sets_the_descent(self) -> bool:
+        """Whether an option is given that only least squares by gradient descent can follow."""
+        return self.method != "batch" or self.learning_rate is not None or not self.standardize
+
     def _values(self, name: str) -> tuple[object, ...]:
         given = getattr(self, name)
         return given if isinstance(given, tuple) else (given,)
@@ -129,8 +134,6 @@ class Settings:
         for name in "group", "time":
             if name in given and f"find_{name}" in given:
                 raise InputError(f"{option(name)} and {option(name, False)} contradict each other.")
-        if self.model == "linear" and (self.task == "classification" or self.positive):
-            raise InputError("--model linear predicts numbers; for classes use --model svm.")
         if self.task == "regression" and self.positive is not None:
             raise InputError(
                 f"{option('positive')} makes two classes, so it cannot go with regression."

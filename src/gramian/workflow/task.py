@@ -43,14 +43,11 @@ def choose_target(column: Column, settings: Settings) -> tuple[Target, str]:
     if settings.positive is not None:
         reason = f"Classification, as {option('positive')} asks."
         return _two_classes(column, settings.positive), reason
-    if column.kind != "number" and (settings.model == "linear" or settings.task == "regression"):
-        asked = option("model", "linear") if settings.model == "linear" else regression
+    if column.kind != "number" and settings.task == "regression":
         raise InputError(
-            f"For {asked} the target must hold numbers, but {column.name!r} holds text such as "
-            f"{column.texts()[0]!r}. Leave that option out, or name {other_column}."
+            f"For {regression} the target must hold numbers, but {column.name!r} holds text such "
+            f"as {column.texts()[0]!r}. Leave that option out, or name {other_column}."
         )
-    if settings.model == "linear":
-        return Target(column.name), f"Regression, as {option('model', 'linear')} asks."
     if settings.task == "regression":
         return Target(column.name), f"Regression, as {option('task')} asks."
 
@@ -58,7 +55,7 @@ def choose_target(column: Column, settings: Settings) -> tuple[Target, str]:
         reason = f"Classification, as {option('task')} asks."
     elif column.kind != "number":
         reason = f"Classification, because {column.name} holds text."
-    elif _look_like_classes(column, values, counts):
+    elif _look_like_classes(column, values, counts) and not _suits_a_line(values, counts, settings):
         reason = f"Classification, because {column.name} has only {len(values)} values."
         reason += f" {regression} treats them as numbers." if len(values) > 2 else ""
     else:
@@ -94,6 +91,16 @@ def _look_like_classes(column: Column, values: np.ndarray, counts: np.ndarray) -
     with_gaps = np.ptp(steps) > 0 and (values % 5).any()
     even = counts.min() >= max(10, counts.mean() / 2)
     return bool((consecutive or with_gaps) and even and len(values) <= _MOST_CODES)
+
+
+def _suits_a_line(values: np.ndarray, counts: np.ndarray, settings: Settings) -> bool:
+    """Whether an equation is wanted of a few numbers that are ratings or counts, and no codes."""
+    codes = (
+        values[0] in (0, 1) and (np.diff(values) == 1).all() and counts.min() >= counts.mean() / 2
+    )
+    return settings.sets_the_descent or (
+        settings.model == "linear" and len(values) > 2 and not codes
+    )
 
 
 def _likely_positive(labels: tuple[str, ...], counts: np.ndarray) -> str:

@@ -96,7 +96,9 @@ def fit_streamed(survey: Survey, sample: Rows, data: DataSummary, settings: Sett
 
 def _fit_models(stream: Stream, fits: tuple[_Fit, _Fit]) -> list[Model]:
     schema, target = stream.sample.schema, stream.sample.target
-    estimators = (fit_estimator(rows, None, stream.settings) for rows in _inputs(stream, fits))
+    estimators = (
+        fit_estimator(rows, None, stream.settings, target) for rows in _inputs(stream, fits)
+    )
     return [
         Model(schema, fit.preprocessor, estimator, target, RegressionHead())
         for fit, estimator in zip(fits, estimators, strict=True)
