@@ -46,3 +46,13 @@ def test_exact_predictions_of_sparse_rows_have_no_width():
     values, X = np.arange(200.0), sparse.eye_array(200, format="csr")
     model = ErrorModel.fit(values, values, X, np.arange(200) % 5)
     assert not model.half_width(values, X, 0.9).any()
+
+
+def test_one_wild_answer_widens_no_interval():
+    actual, predicted, X = draw(np.random.default_rng(2), 1000, lambda *_: 1)
+    widths = []
+    for first in actual[0], 9e9:
+        actual[0] = first
+        model = ErrorModel.fit(actual, predicted, X, np.arange(1000) % 5)
+        widths.append(model.half_width(predicted, X, 0.9))
+    np.testing.assert_allclose(*widths, rtol=0.1)

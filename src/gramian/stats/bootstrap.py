@@ -51,7 +51,7 @@ def regression_scores(
     squared = (actual - predicted) ** 2
 
     def widened(estimate: Estimate, terms: np.ndarray) -> Estimate:
-        power = np.sqrt(sampling.design_effect(terms))
+        power = float(sampling.design_effect(terms)) ** 0.5
         value = estimate.value
         if not value > 0:
             return estimate
@@ -108,7 +108,7 @@ def _ratio(top: np.ndarray, bottom: np.ndarray, draws: np.ndarray, unseen: float
         variances = (top_squares - 2 * ratios * products + ratios**2 * bottom_squares) / bottoms**2
         pivots = (ratios - 1) / np.sqrt(variances)
     pivots = pivots[np.isfinite(pivots)]
-    spread = np.exp(t_quantile(count - 1) * error * np.sqrt(count / (count - 1)))
+    spread = float(np.exp(t_quantile(count - 1) * error * np.sqrt(count / (count - 1))))
     # The t interval on the logarithm keeps the low end above zero, and is a floor on the high end.
     reach = -np.quantile(pivots, TAIL) * error if len(pivots) else 0.0
     reach += unseen * (top - bottom).max()

@@ -16,6 +16,7 @@ from gramian.runtime.errors import InputError
 _ROWS_PER_KNOT = 50  # fixes a mean size to about a tenth
 _MOST_KNOTS = 12
 _LEAST_SIZE = 0.01  # of the mean size, for ranges where every prediction was exact
+_BULK = 0.95
 _MOST_RATIOS = 1999
 _MOST_COLUMNS = 200
 _FEWEST_ROWS_FOR_COLUMNS = 100
@@ -32,7 +33,7 @@ class ErrorModel:
     Attributes
     ----------
     knots, sizes : ndarray
-        Rising predictions, and the mean size of the error around each.
+        Rising predictions, and the typical size of the error around each.
     centre, spread : ndarray
         The mean and standard deviation of each prepared column; empty if columns are not used.
     coefficients : ndarray
@@ -88,13 +89,19 @@ class ErrorModel:
 
 
 def _size_curve(predicted: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the mean prediction, and the mean error, in bands of about equal numbers of rows."""
+    """Return the mean prediction, and the typical error, in bands of about equally many rows."""
     n_bands = int(np.clip(len(errors) // _ROWS_PER_KNOT, 1, _MOST_KNOTS))
     edges = np.quantile(predicted, np.arange(1, n_bands) / n_bands)
-    band = np.unique(np.searchsorted(edges, predicted), return_inverse=True)[1]
-    rows = np.bincount(band)
-    least = max(_LEAST_SIZE * errors.mean(), np.finfo(float).tiny)
-    return np.bincount(band, predicted) / rows, np.maximum(np.bincount(band, errors) / rows, least)
+    band = np.searchsorted(edges, predicted)
+    members = [band == number for number in np.unique(band)]
+    knots = np.array([predicted[rows].mean() for rows in members])
+    sizes = np.array([_winsorised_mean(errors[rows]) for rows in members])
+    return knots, np.maximum(sizes, _LEAST_SIZE * (sizes.mean() or errors.mean()) or 1.0)
+
+
+def _winsorised_mean(errors: np.ndarray) -> float:
+    """One mistyped answer must not set the width for all the rows around it."""
+    return float(np.minimum(errors, np.quantile(errors, _BULK, method="lower")).mean())
 
 
 def _on_curve(predicted: np.ndarray, knots: np.ndarray, sizes: np.ndarray) -> np.ndarray:
