@@ -15,7 +15,7 @@ from distributed import LocalCluster
 import gramian
 from gramian.cli import main
 
-QUICK = ["--C", "1,10", "--gamma", "0.5", "--no-report"]
+QUICK = ["--C", "1,10", "--gamma", "0.5", "--validation", "holdout", "--no-report"]
 
 
 @pytest.fixture(autouse=True)
@@ -59,7 +59,7 @@ def test_drop_and_features_choose_the_columns(rings, capsys):
 
 
 def test_kernels_can_be_compared(record):
-    fitted = record("fit", "rings.csv", "--kernel", "linear,poly,laplacian", "--no-report")
+    fitted = record("fit", "rings.csv", "--kernel", "linear,poly,laplacian", *QUICK)
     assert fitted["best_params"]["kernel"] != "linear"
 
 
@@ -72,7 +72,7 @@ def test_time_limit_keeps_the_best_so_far(record):
 def test_libsvm_text_stays_sparse(record, rings):
     lines = (f"{int(ring == 'outer')} 1:{u} 9000:{v}\n" for u, v, ring in rings.to_numpy())
     Path("rings.txt").write_text("".join(lines))
-    fitted = record("fit", "rings.txt", "--model", "svm")
+    fitted = record("fit", "rings.txt", "--model", "svm", "--validation", "holdout")
     assert fitted["test"]["roc_auc"] > 0.97
     assert gramian.load("rings.gramian").estimator.support_vectors_.nnz < 400
 
@@ -203,14 +203,16 @@ def test_a_web_server_is_not_taken_for_a_scheduler(capsys):
 
 def test_wine(record, public_data):
     wine = public_data / "winequality-white.csv"
-    fitted = record("fit", wine, "--target", "quality", "--positive", ">=6", "--no-report")
+    fitted = record("fit", wine, "--positive", ">=6", "--model", "svm", "--no-report")
     assert fitted["duplicate_rows"] == 937
     assert fitted["best_params"]["gamma"] < 0.5
     assert 0.79 < fitted["test"]["roc_auc"] < 0.86
 
 
 def test_ecg(record, public_data):
-    fitted = record("fit", public_data / "ecg.csv", "--positive", "0", "--sensitivity", "0.98")
+    fitted = record(
+        "fit", public_data / "ecg.csv", "--positive", "0", "--sensitivity", "0.98", "--model", "svm"
+    )
     assert fitted["rows"] == 4998
     assert fitted["test"]["roc_auc"] >= 0.99
     assert fitted["intervals"]["sensitivity"][1] >= 0.98

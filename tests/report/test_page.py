@@ -41,7 +41,9 @@ def frame():
 
 @pytest.fixture(scope="module")
 def result(frame):
-    return fit_table(as_table(frame), Settings(positive=LABEL, prevalence=0.05, **ONE_CELL))
+    return fit_table(
+        as_table(frame), Settings(positive=LABEL, prevalence=0.05, validation="holdout", **ONE_CELL)
+    )
 
 
 @pytest.fixture(scope="module")

@@ -46,6 +46,7 @@ class Trial(NamedTuple):
 
 def fit_and_test(rows: Rows, data: DataSummary, settings: Settings) -> Result:
     """Test the recipe that the settings name, and return its model of all the rows."""
+    progress.report("fitting", 0, 0)
     if not rows.target.labels and settings.model == "linear" and len(rows) < FEWEST_ROWS_FOR_A_TEST:
         saved = train(Job(rows, settings))
         return Result(saved.model, data, None, details=saved.fitted.details)
