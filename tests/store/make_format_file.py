@@ -7,6 +7,7 @@ prove that old models still open. Each holds models of every class that the form
 beside each model some rows and the outputs that it gave for them when it was saved.
 """
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 
 from gramian import SVC, SVR, GDRegressor, NuSVC, NuSVR, OneClassSVM, SVMSearchCV
-from gramian.data.texts import with_texts
+from gramian.descent import LinearSVC, LinearSVR, LogisticRegression
 from gramian.kernels import (
     RBF,
     Laplacian,
@@ -27,8 +28,12 @@ from gramian.kernels import (
     Sigmoid,
     Transformed,
 )
+from gramian.model.heads import plain_head
+from gramian.model.model import Model
 from gramian.model.preparation import preprocessor_for
+from gramian.model.region import Region
 from gramian.model.schema import Feature, Schema
+from gramian.model.target import Target
 from gramian.ridge import KernelRidge, NystromSVC, NystromSVR
 from gramian.store.archive import write_archive
 from gramian.store.records import VERSION
@@ -77,6 +82,9 @@ def linear_models():
     yield "GDRegressor", fitted(GDRegressor(), X, VALUES)
     stochastic = GDRegressor("stochastic", random_state=np.random.RandomState(0))
     yield "stochastic", fitted(stochastic, X, VALUES)
+    yield "LinearSVC", fitted(LinearSVC("l1", fit_intercept=False), X, TWO)
+    yield "LinearSVR", fitted(LinearSVR(), X, VALUES)
+    yield "LogisticRegression", fitted(LogisticRegression(C=np.inf), X, np.arange(len(X)) % 3)
 
 
 def ridge_models():
@@ -101,23 +109,36 @@ def pipelines():
 
 
 def preprocessors():
+    rows = np.arange(2 * len(X))
+    columns = {
+        "size": np.where(rows % 7, np.exp(3 * X.ravel()), np.nan),
+        "town": [["a", "b"][row % 2] for row in rows],
+        "street": [f"s{row % 20}" for row in rows],
+        "when": [str(np.datetime64("2020-01-01T00:00") + 20_000 * row) for row in rows],
+        "note": [["very low", "not very low", "high"][code] for code in np.tile(THREE, 2)],
+    }
     features = (
         Feature("size"),
         Feature("town", ("a", "b")),
-        Feature("street", tuple(map(str, range(40)))),
+        Feature("street", tuple(f"s{number}" for number in range(40))),
         Feature("when", kind="date"),
         Feature("note", kind="text"),
     )
-    rows = np.arange(len(X))
-    table = np.column_stack([np.exp(3 * X[:, 0]), rows % 2, THREE, rows * 1.23e6, THREE])
-    table[::7, 0] = np.nan
-    table = with_texts(table, {4: np.array(["very low", "not very low", "high"], object)})
-    for name, y, n_classes in [("prepared for values", VALUES, 0), ("for classes", THREE, 3)]:
-        preprocessor = preprocessor_for(Schema(features, "y", ()), "auto", n_classes)
-        yield name, (preprocessor.fit(table, y), None)
-    sparse = scipy.sparse.csr_matrix(X)
-    preprocessor = preprocessor_for(Schema((), "y", (), sparse_width=2), "svm")
-    yield "sparse preprocessor", (preprocessor.fit(sparse), None)
+    dense, sparse = Schema(features, "y", tuple(columns)), Schema((), "y", (), sparse_width=2)
+    some = {name: values[:4] for name, values in columns.items()}
+    matrix = scipy.sparse.csr_matrix(X)
+    for name, schema, data, new, labels in [
+        ("every kind of column", dense, columns, some, ()),
+        ("every kind, for classes", dense, columns, some, ("down", "up")),
+        ("sparse columns", sparse, matrix, matrix[:4], ()),
+    ]:
+        encoded = schema.encode(data)
+        y = np.resize((VALUES > 0) * 1 if labels else VALUES, encoded.shape[0])
+        preprocessor = preprocessor_for(schema, "auto", len(labels))
+        estimator = (SVC if labels else SVR)().fit(preprocessor.fit_transform(encoded, y), y)
+        target = Target("y", labels, "label" if labels else "value")
+        model = Model(schema, preprocessor, estimator, target, plain_head(target))
+        yield name, (replace(model, region=Region.of(schema, encoded)), new)
 
 
 def whole_models():

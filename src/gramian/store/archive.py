@@ -27,13 +27,15 @@ MAX_BYTES = 16 * 2**30
 MAX_JSON_BYTES = 256 * 2**20
 
 _MANIFEST, _MODEL = "manifest.json", "model.json"
-_DAMAGE = (
+# What reading a file's content can raise, if it is not what `save` wrote.
+DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
     ArithmeticError,
     AttributeError,
     EOFError,
     LookupError,
+    np.ma.MAError,
     MemoryError,
     OSError,
     RuntimeError,
@@ -45,7 +47,7 @@ _DAMAGE = (
 def save(model: Any, path: FilePath) -> None:
     """Write a fitted model to a file that holds no code.
 
-    An SVM's support vectors are rows of its training data, so guard the file as you do the data.
+    A kernel model holds rows of its training data, so guard the file as you do the data.
 
     Parameters
     ----------
@@ -60,6 +62,15 @@ def save(model: Any, path: FilePath) -> None:
     ValueError
         If the model is not fitted, or holds a callable or a class that the format does not list;
         or if `path` holds a file that is not a model.
+
+    Examples
+    --------
+    >>> import gramian, pathlib, tempfile
+    >>> model = gramian.SVC().fit([[0], [1]], ["no", "yes"])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     gramian.save(model, f"{folder}/model.gramian")
+    ...     [path.name for path in pathlib.Path(folder).iterdir()]
+    ['model.gramian']
     """
     from sklearn.utils.validation import check_is_fitted
 
@@ -101,10 +112,32 @@ def _entry(name: str) -> zipfile.ZipInfo:
 def load(path: FilePath) -> Any:
     """Read a model written by `gramian.save` or `gramian fit`. No code in the file is ever run.
 
+    Parameters
+    ----------
+    path : str or path
+        A file from this release or any earlier one.
+
+    Returns
+    -------
+    Model or estimator
+        What was saved. A file from `gramian fit` gives a `Model`, which takes named columns.
+
     Raises
     ------
     ValueError
         If the file is not a model, or is cut, altered, oversized or of a newer format.
+
+    Examples
+    --------
+    >>> import gramian, tempfile
+    >>> sales = {"area": [50, 60, 80, 100], "price": [110, 130, 170, 210]}
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     gramian.fit(sales, model="linear", task="regression").save(f"{folder}/sales.gramian")
+    ...     model = gramian.load(f"{folder}/sales.gramian")
+    >>> model.inputs
+    [Input(name='area', kind='number', levels=None, low=50.0, high=100.0)]
+    >>> model.predict({"area": 70}).round(6)
+    array([150.])
     """
     name = os.fspath(path)
     with open(path, "rb") as file:
@@ -116,7 +149,7 @@ def load(path: FilePath) -> Any:
                 return _read(archive, name)
         except InputError:
             raise
-        except _DAMAGE as error:
+        except DAMAGE as error:
             raise InputError(f"{name} is cut short, damaged or altered ({error}).") from None
 
 

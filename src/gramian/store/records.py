@@ -54,6 +54,6 @@ def _build(record: Record) -> Any:
     instance = stored.resolve(record.name)(**record.parameters)
     for field, item in record.fitted.items():
         setattr(instance, field, item)
-    if stored.check and (record.fitted or not stored.fitted):
-        stored.check(instance)
+    if record.fitted or not stored.fitted:
+        stored.verify(instance)
     return instance

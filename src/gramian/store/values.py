@@ -103,7 +103,8 @@ def decode(value: Any, read_array: Callable[[str], np.ndarray]) -> Any:
         return Record(value["class"], parameters, fitted)
     ((tag, content),) = value.items()
     if tag == "array":
-        return read_array(content)
+        array = read_array(content)
+        return array.astype(array.dtype.newbyteorder("="), copy=False)
     if tag not in _DECODERS:
         raise ValueError(f"unknown kind of value {tag!r}")
     return _DECODERS[tag](decode(content, read_array))
@@ -116,8 +117,20 @@ def _objects(content: Any) -> np.ndarray:
 
 def _sparse(kind: Any) -> Callable[[Any], Any]:
     def build(content: Any) -> Any:
-        matrix = kind(tuple(content[:3]), shape=tuple(content[3]))
-        matrix.check_format(full_check=True)
+        data, indices, pointers, (n_rows, n_columns) = content
+        # SciPy's own check passes any pointers that end in 0.
+        if not (
+            data.dtype in (np.float32, np.float64)
+            and indices.dtype.kind == pointers.dtype.kind == "i"
+            and data.shape == indices.shape == (len(data),)
+            and pointers.shape == (n_rows + 1,)
+            and (pointers[0], pointers[-1]) == (0, len(data))
+            and np.all(pointers[:-1] <= pointers[1:])
+            and np.all((indices >= 0) & (indices < n_columns))
+        ):
+            raise ValueError("the arrays of a sparse matrix do not fit together")
+        matrix = kind((data, indices, pointers), shape=(n_rows, n_columns))
+        matrix.sum_duplicates()  # compiled code takes each row's columns to rise
         return matrix
 
     return build

@@ -21,6 +21,12 @@ def _check_kernel_ridge(ridge: Any) -> None:
     require_array(ridge, "dual_coef_", float, X.shape[0], *targets)
 
 
+def _check_pairwise(kernel: Any) -> None:
+    require_type(kernel, "params", dict)
+    numbers = all(isinstance(value, int | float) for value in kernel.params.values())
+    require(kernel, numbers, "a parameter is no number")
+
+
 def _check_nystrom(model: Any) -> None:
     require_kernel(model)
     require(model, not isinstance(model.kernel_, str), "kernel_ is precomputed")
@@ -62,7 +68,7 @@ CLASSES = {
         INPUT,
         _check_kernel_ridge,
     ),
-    "PairwiseKernel": Stored("gramian.ridge.pairwise", "metric params"),
+    "PairwiseKernel": Stored("gramian.ridge.pairwise", "metric params", check=_check_pairwise),
 }
 
 MIGRATIONS: Migrations = {}

@@ -57,6 +57,20 @@ class Stored:
     def resolve(self, name: str) -> Any:
         return getattr(import_module(self.module), name)
 
+    def verify(self, instance: Any) -> None:
+        """Raise an error unless a fitted instance has valid parameters, and passes `check`."""
+        if hasattr(instance, "_check_parameters"):
+            instance._check_parameters()
+        elif self.module.startswith("sklearn") and hasattr(instance, "_parameter_constraints"):
+            instance._validate_params()
+        if "n_features_in_" in vars(instance):
+            width = instance.n_features_in_
+            require(instance, type(width) is int and width >= 0, "n_features_in_ is no count")
+            if "feature_names_in_" in vars(instance):
+                require_array(instance, "feature_names_in_", object, width)
+        if self.check is not None:
+            self.check(instance)
+
 
 # What scikit-learn's `validate_data` sets on an estimator.
 INPUT = "n_features_in_ feature_names_in_"
@@ -80,8 +94,8 @@ def require_array(
 ) -> Any:
     """Return the attribute `name`, which must be an array of `shape`, where None is any length.
 
-    `kind` is float, int, bool, or object for labels of any type. Floats are float32 or float64,
-    and finite unless `finite` is False. With `sparse`, a CSR matrix passes too.
+    `kind` is float, int, bool, or object for labels of any type. Integers and floats have 32 or 64
+    bits, and floats are finite unless `finite` is False. With `sparse`, a CSR matrix passes too.
     """
     array = getattr(owner, name)
     values = array.data if sparse and scipy.sparse.issparse(array) else array
@@ -91,6 +105,8 @@ def require_array(
         wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
     )
     require(owner, fits, f"{name} has the shape {array.shape}")
+    if kind is int:
+        require(owner, values.dtype in (np.int32, np.int64), f"{name} is {values.dtype}")
     if kind is float:
         require(owner, values.dtype in (np.float32, np.float64), f"{name} is {values.dtype}")
         require(owner, not finite or np.isfinite(values).all(), f"{name} is not finite")

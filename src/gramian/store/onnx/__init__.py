@@ -43,7 +43,7 @@ def to_onnx(model: "Model", path: FilePath | None = None) -> "ModelProto":
     >>> import gramian
     >>> from onnxruntime import InferenceSession
     >>> sales = {"area": [50, 60, 80, 100], "price": [110, 130, 170, 210]}
-    >>> graph = gramian.to_onnx(gramian.fit(sales, target="price", model="linear").model)
+    >>> graph = gramian.to_onnx(gramian.fit(sales, model="linear", task="regression").model)
     >>> session = InferenceSession(graph.SerializeToString())
     >>> session.run(["prediction"], {"area": [[70.0]]})[0].round(6)
     array([150.])

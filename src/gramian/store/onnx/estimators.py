@@ -3,7 +3,7 @@
 from functools import singledispatch
 from typing import Any
 
-from gramian.descent import GDRegressor
+from gramian.descent import GDRegressor, LogisticRegression
 from gramian.runtime.errors import InputError
 from gramian.store.onnx import svm
 from gramian.store.onnx.graph import Tensor
@@ -23,8 +23,13 @@ def probabilities(estimator: Any, X: Tensor) -> Tensor:
 
 
 @scores.register
-def _linear_scores(estimator: GDRegressor, X: Tensor) -> Tensor:
+def _linear_scores(estimator: GDRegressor | LogisticRegression, X: Tensor) -> Tensor:
     return X @ estimator.coef_.reshape(-1, estimator.n_features_in_).T + estimator.intercept_
+
+
+@probabilities.register
+def _logistic_probabilities(estimator: LogisticRegression, X: Tensor) -> Tensor:
+    return _softmax(scores(estimator, X), len(estimator.classes_))
 
 
 @scores.register
@@ -36,3 +41,8 @@ def _svm_scores(estimator: BaseSVM, X: Tensor) -> Tensor:
 @probabilities.register
 def _svm_probabilities(estimator: BaseSVM, X: Tensor) -> Tensor:
     return svm.probabilities(estimator, svm.machine_values(estimator, X))
+
+
+def _softmax(logits: Tensor, n_classes: int) -> Tensor:
+    """Two classes have one logit, which is that of the second."""
+    return (logits * [0, 1] if n_classes == 2 else logits).op("Softmax", axis=1)
