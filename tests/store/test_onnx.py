@@ -188,8 +188,6 @@ def test_what_cannot_be_expressed_is_named_and_refused(monkeypatch):
 @pytest.mark.parametrize("kind", ["auto", "svm", "linear"])
 @pytest.mark.parametrize("cuts", [[], [0], [-1, 1]], ids=["values", "two", "three"])
 def test_every_model_that_fit_makes(kind, cuts):
-    if kind == "linear" and cuts:
-        pytest.skip("linear models of classes")
     y = np.array(["low", "mid", "high"])[np.digitize(VALUES, cuts)] if cuts else VALUES
     options = {"model": kind, "validation": "holdout", "time": False}
     assert_agrees(gramian.fit(TRAIN.assign(y=y), **options).model)

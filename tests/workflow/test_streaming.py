@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 
 import gramian
 from gramian.cli import main
@@ -156,6 +158,33 @@ def test_dated_rows_are_tested_on_the_latest_and_people_stay_together(tmp_path, 
     assert bool(set(person[trains]) & set(person[tests])) == ("group" not in options)
 
 
+@pytest.mark.parametrize(("cuts", "group"), [([0], None), ([-1, 1], "site")])
+def test_classes_get_the_equation_from_memory(tmp_path, pieces, cuts, group):
+    random = np.random.default_rng(3)
+    rows = pd.DataFrame(random.normal(size=(ROWS, 2)).round(6), columns=["a", "b"])
+    codes = np.digitize(rows.a - rows.b + random.logistic(size=ROWS), cuts)
+    rows.loc[::40, "b"] = None
+    rows = rows.assign(site=random.integers(60, size=ROWS), y=np.array(list("pqr"))[codes])
+    rows.sort_values("y").to_csv(tmp_path / "classes.csv", index=False)
+    settings = replace(STREAM, drop=(), features=("a", "b"), group=group)
+    streamed = fit(tmp_path / "classes.csv", settings)
+    whole = fit(tmp_path / "classes.csv", replace(settings, stream=False))
+
+    for part in ("coefficients", "standard_errors"):
+        ours, theirs = (getattr(each.details.equation, part) for each in (streamed, whole))
+        np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-6)
+    assert streamed.data.class_counts == whole.data.class_counts
+    X, y, _, _, trains, tests, _ = map(np.concatenate, zip(*pieces, strict=True))
+    X = np.where(np.isnan(X), np.nanmean(X[trains], axis=0), X)
+    oracle = LogisticRegression(C=np.inf, tol=1e-8).fit(X[trains], y[trains])
+    assert streamed.split.test_rows == tests.sum() == streamed.test.confusion.sum()
+    if len(cuts) == 1:
+        name, expected = "roc_auc", roc_auc_score(y[tests], oracle.decision_function(X[tests]))
+    else:
+        name, expected = "accuracy", oracle.score(X[tests], y[tests])
+    assert streamed.test.scores[name].value == pytest.approx(expected, abs=1e-3)
+
+
 def test_stochastic_epochs_read_the_file_too(folder):
     settings = replace(STREAM, features=("size",))
     batch = fit(folder / "rows.parquet", settings).details.equation
@@ -174,7 +203,7 @@ def test_a_large_input_streams_unasked_with_progress(folder, monkeypatch):
     finished = []
     with progress.listening(lambda stage, done, total: done == total and finished.append(stage)):
         fit(folder / "parts", replace(linear, group="patient"))
-    assert [stage.split()[0] for stage in finished] == [
+    assert [stage.split()[0] for stage in finished if "checking" not in stage] == [
         "surveying",
         "learning",
         "fitting",

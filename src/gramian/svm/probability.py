@@ -18,8 +18,8 @@ from gramian.svm.one_vs_one import pairs
 from gramian.svm.samples import Samples
 
 FOLDS = 5
-_SUREST = 1e-7  # a pair's probability stays this far from 0 and 1, as in LIBSVM
-_LEAD = 1e-6  # of the predicted class over those that it is levelled with
+SUREST = 1e-7  # a pair's probability stays this far from 0 and 1, as in LIBSVM
+LEAD = 1e-6  # of the predicted class over those that it is levelled with
 _VALUES_AT_ONCE = 2**20  # of the linear systems that couple the pairs
 # Agreement with `predict` is given up if it would add this share to the log loss, which leaves a
 # point for chance within 3% of LIBSVM's, and if the rows show that clearly: two nats is the 5%
@@ -88,7 +88,7 @@ def fit_sigmoids(batches: list[Batch], values: list[np.ndarray], weight: np.ndar
 
 def couple(log_odds: np.ndarray, classes: int) -> np.ndarray:
     """Each class's probability, from each pair's log odds of its first class."""
-    wins = np.clip(expit(log_odds), _SUREST, 1 - _SUREST)
+    wins = np.clip(expit(log_odds), SUREST, 1 - SUREST)
     if classes == 2:
         return np.hstack([wins, 1 - wins])
     step = max(1, _VALUES_AT_ONCE // classes**2)
@@ -127,6 +127,6 @@ def bend_to_agree(chances: np.ndarray, scores: np.ndarray) -> np.ndarray:
     pooled = np.maximum(pooled, own[:, 0])
     some = np.minimum(some, pooled[:, None])
     runner_up, top = np.sort(scores[rows], axis=1)[:, -2:].T
-    some[here] = pooled * (1 + _LEAD * (2 - 1 / (1 + top - runner_up)))
+    some[here] = pooled * (1 + LEAD * (2 - 1 / (1 + top - runner_up)))
     chances[rows] = some / some.sum(axis=1, keepdims=True)
     return chances

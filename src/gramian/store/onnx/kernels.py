@@ -16,6 +16,11 @@ from gramian.runtime.errors import InputError
 from gramian.store.onnx.graph import Tensor, in_blocks
 
 
+def expansion(kernel: Kernel, X: Tensor, vectors: Rows, coef: np.ndarray) -> Tensor:
+    """Return `kernel(X, vectors) @ coef`."""
+    return over_kernel_values(lambda values: values @ coef, kernel, X, vectors)
+
+
 def over_kernel_values(
     finish: Callable[[Tensor], Tensor], kernel: Kernel, X: Tensor, vectors: Rows
 ) -> Tensor:

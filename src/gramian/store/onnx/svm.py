@@ -7,7 +7,7 @@ import numpy as np
 from gramian.data.arrays import dense
 from gramian.kernels import Linear
 from gramian.store.onnx.graph import Tensor, in_blocks, side_by_side, where
-from gramian.store.onnx.kernels import over_kernel_values
+from gramian.store.onnx.kernels import expansion, over_kernel_values
 from gramian.svm import probability
 from gramian.svm.one_vs_one import machines_of_class, pairs
 
@@ -19,6 +19,8 @@ def machine_values(svm: Any, X: Tensor) -> Tensor:
     if isinstance(svm.kernel_, Linear):
         return X @ dense(svm.coef_).T + svm.intercept_
     coef = dense(svm.dual_coef_)
+    if len(coef) == 1:
+        return expansion(svm.kernel_, X, svm.support_vectors_, coef.T) + svm.intercept_
 
     def by_class(values: Tensor) -> Tensor:
         """Each class's vectors feed all of its machines, and each machine is fed by two classes."""
@@ -29,8 +31,7 @@ def machine_values(svm: Any, X: Tensor) -> Tensor:
         first, second = np.argsort(machines_of_class(len(counts)), axis=None).reshape(-1, 2).T
         return halves.take(first) + halves.take(second)
 
-    finish = by_class if len(coef) > 1 else lambda values: values @ coef.T
-    return over_kernel_values(finish, svm.kernel_, X, svm.support_vectors_) + svm.intercept_
+    return over_kernel_values(by_class, svm.kernel_, X, svm.support_vectors_) + svm.intercept_
 
 
 def class_scores(svm: Any, values: Tensor) -> Tensor:
@@ -46,7 +47,7 @@ def probabilities(svm: Any, values: Tensor) -> Tensor:
     n_classes = len(svm.classes_)
     toward_first = values * -1 if n_classes == 2 else values
     wins = (toward_first * -svm.probA_ - svm.probB_).op("Sigmoid")
-    wins = wins.at_least(probability._SUREST).at_most(1 - probability._SUREST)
+    wins = wins.at_least(probability.SUREST).at_most(1 - probability.SUREST)
     if n_classes == 2:
         chances = side_by_side([wins, 1 - wins])
         scores = side_by_side([toward_first, values])
@@ -87,6 +88,6 @@ def _bent_to_agree(chances: Tensor, scores: Tensor, n_classes: int) -> Tensor:
     pooled = means.op("ReduceMax", [1]).at_least(own)
     best_two, _ = graph.ops("TopK", 2, scores, [2])
     margin = best_two.take([0]) - best_two.take([1])
-    lead = 1 + probability._LEAD * (2 - 1 / (1 + margin))
+    lead = 1 + probability.LEAD * (2 - 1 / (1 + margin))
     bent = where(is_winner, pooled * lead, others.at_most(pooled))
     return where(chances.argmax().op("Equal", winner), chances, bent / bent.sum())

@@ -1,5 +1,6 @@
 """`--model linear`: least squares or logistic regression, as an equation in the file's units."""
 
+import copy
 import warnings
 from dataclasses import replace
 from typing import Any
@@ -46,8 +47,11 @@ def fit(job: Job) -> Fitted:
     return Fitted(model, held_out, final=True, details=describe(model, table, r2))
 
 
-def fit_estimator(X: Any, y: Any, settings: Settings, target: Target) -> Any:
-    """Fit the unpenalised model that suits the target, in the way that the settings ask for."""
+def fit_estimator(X: Any, y: Any, settings: Settings, target: Target, start: Any = None) -> Any:
+    """Fit the unpenalised model that suits the target, in the way that the settings ask for.
+
+    A logistic fit goes on from `start`, an earlier one with the same columns and classes.
+    """
     if not target.labels:
         estimator: Any = GDRegressor(
             method=settings.method,
@@ -63,8 +67,10 @@ def fit_estimator(X: Any, y: Any, settings: Settings, target: Target) -> Any:
             f"give {option('task', 'regression')}."
         )
     else:
-        estimator = LogisticRegression(C=np.inf)
-        estimator.set_params(max_iter=settings.max_iter or estimator.max_iter)
+        estimator = copy.deepcopy(start) if start else LogisticRegression(C=np.inf)
+        estimator.set_params(
+            max_iter=settings.max_iter or estimator.max_iter, warm_start=bool(start)
+        )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # `describe` gives the verdict
         return estimator.fit(X, y)

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gramian.descent import Chunks, CoefficientTable, coefficient_table
 from gramian.descent.least_squares.measure import MAX_COLUMNS
 from gramian.descent.least_squares.statistics import SufficientStats
-from gramian.model.heads import RegressionHead
+from gramian.model.heads import Evidence, plain_head
 from gramian.model.model import Model
 from gramian.model.preparation import preprocessor_for
 from gramian.preprocessing import Preprocessor
@@ -23,7 +23,7 @@ from gramian.workflow.results import DataSummary, Result
 from gramian.workflow.rows import Rows
 from gramian.workflow.settings import Settings
 from gramian.workflow.streaming.adding import RunningSums
-from gramian.workflow.streaming.scoring import score_values
+from gramian.workflow.streaming.scoring import score_classes, score_values
 from gramian.workflow.streaming.source import stage
 from gramian.workflow.streaming.split import Splitter
 from gramian.workflow.streaming.stream import Piece, Stream
@@ -66,43 +66,71 @@ def fit_streamed(survey: Survey, sample: Rows, data: DataSummary, settings: Sett
 
     fits = _Fit(for_training, True), _Fit(for_all if has_gaps else for_training, False)
     with stage("fitting"):
-        tested, model = _fit_models(stream, fits)
+        tested, model = _fit_models(stream, fits, train)
     squared_errors = []
+    class_counts = np.zeros(len(sample.target.labels), np.int64)
 
     def observed() -> Iterator[Piece]:
         for piece in stream:
             if not has_gaps:
                 for_all.partial_fit(piece.X)
-            squared_errors.append(np.sum((piece.y - model.answer(piece.X)[0]) ** 2))
+            if sample.target.labels:
+                class_counts[:] += np.bincount(piece.y, minlength=len(class_counts))
+            else:
+                squared_errors.append(np.sum((piece.y - model.scores(piece.X)) ** 2))
             yield piece
 
     with stage("testing"):
         sampled = assess_model(tested, train, held_out, plan.sampling.take(positions.test))
         importance = permutation_importance([tested], held_out, settings.seed)
-        test, train_rows, test_rows = score_values(observed(), splitter, tested, sampled)
+        score = score_classes if sample.target.labels else score_values
+        test, train_rows, test_rows = score(observed(), stream, tested, sampled)
     model = replace(model, preprocessor=for_all)
-    training_r2 = 1 - sum(squared_errors) / (survey.rows * model.estimator.std_[-1] ** 2)
+    training_r2 = np.nan
+    if not sample.target.labels:
+        training_r2 = 1 - sum(squared_errors) / (survey.rows * model.estimator.std_[-1] ** 2)
     with stage("measuring standard errors"):
         table = _standard_errors(stream, model)
     return Result(
         with_intervals(model, HeldOut(held_out, sampled.predictions.scores)),
-        _whole_file(data, sample, survey),
+        replace(_whole_file(data, sample, survey), class_counts=tuple(class_counts.tolist())),
         test,
         replace(plan.record(settings.seed), train_rows=train_rows, test_rows=test_rows),
         details=describe(model, table, float(training_r2)),
         importance=importance,
+        tested_thresholds=tuple(filter(None, [tested.threshold])),
     )
 
 
-def _fit_models(stream: Stream, fits: tuple[_Fit, _Fit]) -> list[Model]:
-    schema, target = stream.sample.schema, stream.sample.target
-    estimators = (
-        fit_estimator(rows, None, stream.settings, target) for rows in _inputs(stream, fits)
-    )
-    return [
-        Model(schema, fit.preprocessor, estimator, target, RegressionHead())
+def _fit_models(stream: Stream, fits: tuple[_Fit, _Fit], known: Rows) -> list[Model]:
+    """Fit both models. They share the head that the first gives on `known`, some training rows."""
+    settings, target = stream.settings, known.target
+    if target.labels:
+        estimators = _fit_logistic(stream, fits, known)
+    else:
+        estimators = [fit_estimator(rows, None, settings, target) for rows in _inputs(stream, fits)]
+    models = [
+        Model(known.schema, fit.preprocessor, estimator, target, plain_head(target))
         for fit, estimator in zip(fits, estimators, strict=True)
     ]
+    # An equation of so many rows is hardly surer of those that it has seen than of new ones.
+    evidence = Evidence(models[0].scores(known.X), known.y, known.y)
+    head = models[0].head.learn(evidence, settings.threshold_rule, calibrate=False)
+    return [replace(model, head=head) for model in models]
+
+
+def _fit_logistic(stream: Stream, fits: tuple[_Fit, _Fit], known: Rows) -> list[Any]:
+    """Each Newton step reads the file, so each fit starts from a fit to fewer rows."""
+    settings, target = stream.settings, known.target
+    estimators = [fit_estimator(fits[0].preprocessor.transform(known.X), known.y, settings, target)]
+    for fit in fits:
+        rows = stream.prepared(fit.preprocessor, training_only=fit.training_only)
+        last = estimators[-1]
+        alike = (last.n_features_in_, len(last.classes_)) == (rows.n_features, len(target.labels))
+        # A coefficient that has run off toward infinity is a worse start than 0.
+        start = last if alike and not np.any(last.separated_) else None
+        estimators.append(fit_estimator(rows, None, settings, target, start))
+    return estimators[1:]
 
 
 def _inputs(stream: Stream, fits: tuple[_Fit, _Fit]) -> list[SufficientStats | Chunks]:
@@ -120,13 +148,13 @@ def _inputs(stream: Stream, fits: tuple[_Fit, _Fit]) -> list[SufficientStats | C
 
 def _standard_errors(stream: Stream, model: Model) -> CoefficientTable:
     """Errors by group take one more pass, which gives each piece's rows and then its groups."""
-    if stream.settings.group is None or model.estimator.root_ is None:
+    if stream.settings.group is None:
         return coefficient_table(model.estimator)
-    count, pools = _GROUP_CELLS // len(model.estimator.theta_), []
+    count, pools = _GROUP_CELLS // (model.estimator.coef_.size + 1), []
 
     def read() -> Iterator[tuple[np.ndarray, ...]]:
         for piece in stream:
-            pools.append(stream.splitter.pools(piece.units, count))
+            pools[:] = [stream.splitter.pools(piece.units, count)]
             yield piece.prepared(model.preprocessor, training_only=False)
 
     def groups() -> Iterator[np.ndarray]:
@@ -139,8 +167,9 @@ def _standard_errors(stream: Stream, model: Model) -> CoefficientTable:
 
 def _whole_file(data: DataSummary, sample: Rows, survey: Survey) -> DataSummary:
     note = (
-        "The file was read in chunks. The equation and the test scores cover all its rows; the "
-        f"figures, the importances and the checks of the data use a sample of {len(sample):,}."
+        "The file was read in chunks. The equation covers all its rows, and the test scores all "
+        f"those counted as tested; the figures, the importances and the checks of the data use a "
+        f"sample of {len(sample):,}."
     )
     return replace(
         data,
