@@ -150,7 +150,8 @@ def _standard_errors(stream: Stream, model: Model) -> CoefficientTable:
     """Errors by group take one more pass, which gives each piece's rows and then its groups."""
     if stream.settings.group is None:
         return coefficient_table(model.estimator)
-    count, pools = _GROUP_CELLS // (model.estimator.coef_.size + 1), []
+    count = _GROUP_CELLS // (model.estimator.coef_.size + 1)
+    pools: list[np.ndarray] = []
 
     def read() -> Iterator[tuple[np.ndarray, ...]]:
         for piece in stream:
