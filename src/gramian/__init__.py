@@ -7,7 +7,13 @@ if TYPE_CHECKING:
     from gramian import kernels, plot
     from gramian.api import fit
     from gramian.descent import GDRegressor, LinearSVC, LinearSVR, LogisticRegression, l1_min_c
-    from gramian.ridge import KernelRidge, NystromSVC, NystromSVR
+    from gramian.ridge import (
+        KernelRidge,
+        LearnedKernelClassifier,
+        LearnedKernelRegressor,
+        NystromSVC,
+        NystromSVR,
+    )
     from gramian.search import SVMSearchCV
     from gramian.store import load, save
     from gramian.store.handoff import to_sklearn
@@ -19,6 +25,8 @@ __all__ = [
     "SVR",
     "GDRegressor",
     "KernelRidge",
+    "LearnedKernelClassifier",
+    "LearnedKernelRegressor",
     "LinearSVC",
     "LinearSVR",
     "LogisticRegression",
@@ -44,6 +52,7 @@ _HOMES = {
     **dict.fromkeys(["GDRegressor", "LogisticRegression"], "descent"),
     **dict.fromkeys(["LinearSVC", "LinearSVR", "l1_min_c"], "descent"),
     **dict.fromkeys(["KernelRidge", "NystromSVC", "NystromSVR"], "ridge"),
+    **dict.fromkeys(["LearnedKernelClassifier", "LearnedKernelRegressor"], "ridge"),
     "SVMSearchCV": "search",
     "fit": "api",
     "load": "store",

@@ -12,6 +12,7 @@ released class's fields does, and so needs a new format version.
 
 from gramian.store.classes import (
     kernels,
+    learned,
     linear,
     model,
     preprocessing,
@@ -23,7 +24,7 @@ from gramian.store.classes import (
 )
 from gramian.store.classes.stored import Migration, Stored
 
-_FAMILIES = kernels, linear, model, preprocessing, ridge, schema, scikit_learn, search, svm
+_FAMILIES = kernels, learned, linear, model, preprocessing, ridge, schema, scikit_learn, search, svm
 
 CLASSES: dict[str, Stored] = {
     name: stored for family in _FAMILIES for name, stored in family.CLASSES.items()

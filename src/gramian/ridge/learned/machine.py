@@ -1,0 +1,153 @@
+"""One learned kernel with its coefficients, by kernel ridge or kernel logistic regression."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit
+
+from gramian.kernels import Kernel
+from gramian.operators.dispatch import kernel_operator
+from gramian.operators.expansion import Expansion
+from gramian.ridge.learned.geometry import Geometry
+from gramian.ridge.learned.sample import Sample
+from gramian.ridge.nystrom.ridge import LowRankRidge
+from gramian.ridge.symmetric import Cholesky, SymmetricMatrix
+
+# An exact solve of so many rows takes about 7 s of one core, and 0.9 GB.
+MOST_EXACT_ROWS = 12_000
+LANDMARKS = 2500
+_KEPT_BYTES = 500e6  # of K(rows, landmarks), between the passes of a low-rank solve
+_LOW_RANK_TOLERANCE = 0.01  # of the targets' spread; far below the error of any such model
+
+_NEWTON_STEPS = 3  # from a constant; further ones no longer improve held-out rows
+_LEAST_CURVATURE = 1e-3  # it keeps a row that is surely misclassified from taking a huge step
+_MOST_NEWTON_ROWS = 4000  # a larger fit starts from a fit to so many
+
+
+@dataclass(frozen=True, eq=False)
+class KernelMachine:
+    """The scores `K(x, vectors) @ dual_coef + intercept` under a learned kernel.
+
+    Attributes
+    ----------
+    geometry : Geometry
+    dual_coef : ndarray of shape (vectors, outputs)
+    intercept : ndarray of shape (outputs,)
+    landmarks : ndarray of shape (vectors, dimensions), or None
+        The vectors of a low-rank machine, as its kernel sees them. Otherwise the vectors are the
+        training rows, which the machines of one estimator share.
+    """
+
+    geometry: Geometry
+    dual_coef: np.ndarray
+    intercept: np.ndarray
+    landmarks: np.ndarray | None = None
+
+    def scaled(self, factor: float) -> "KernelMachine":
+        """Return the machine whose scores are `factor` times these."""
+        return replace(self, dual_coef=factor * self.dual_coef, intercept=factor * self.intercept)
+
+    def scorer(self, rows: np.ndarray) -> "Scorer":
+        """Prepare to predict, given the located training rows."""
+        vectors = self.geometry.points(rows) if self.landmarks is None else self.landmarks
+        return Scorer(self, Expansion.of(self.geometry.kernel, vectors, self.dual_coef))
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """Gives a machine's scores for located rows."""
+
+    machine: KernelMachine
+    expansion: Expansion
+
+    def __call__(self, positions: np.ndarray, threads: int) -> np.ndarray:
+        points = self.machine.geometry.points(positions)
+        return self.expansion(points, threads) + self.machine.intercept
+
+
+def fit_machine(
+    sample: Sample, geometry: Geometry, logistic: bool, threads: int, start: Scorer | None = None
+) -> KernelMachine:
+    """Fit the coefficients of distinct rows, which are in random order.
+
+    Without `logistic`, minimise `sum(weights * (targets - f) ** 2) + ridge * norm(f) ** 2`.
+    With it, the loss is the logistic one, with the penalty that takes the same first step from a
+    constant. Each step of Newton's method is then a weighted ridge problem, and one is enough from
+    `start`, a machine of the same geometry on fewer rows.
+    """
+    n_rows = len(sample.weights)
+    if logistic and start is None and n_rows > _MOST_NEWTON_ROWS:
+        few = sample.take(np.arange(_MOST_NEWTON_ROWS))
+        start = fit_machine(few, geometry, logistic, threads).scorer(few.positions)
+    kind = _ExactSystem if n_rows <= MOST_EXACT_ROWS else _LowRankSystem
+    system = kind(geometry.kernel, geometry.points(sample.positions), threads)
+    mean = sample.mean_target
+    if not logistic:
+        coef = system.solve(sample.targets - mean, sample.weights / geometry.ridge)
+        return KernelMachine(geometry, coef, mean, system.landmarks)
+
+    mean = np.clip(mean, _LEAST_CURVATURE, 1 - _LEAST_CURVATURE)
+    intercept = logit(mean)
+    precisions = sample.weights / (geometry.ridge * mean * (1 - mean))
+
+    def newton_step(log_odds: np.ndarray) -> np.ndarray:
+        chances = expit(log_odds)
+        curvature = np.maximum(chances * (1 - chances), _LEAST_CURVATURE)
+        working_targets = log_odds - intercept + (sample.targets - chances) / curvature
+        return system.solve(working_targets, precisions * curvature[:, 0])
+
+    if start is not None:
+        coef = newton_step(start(sample.positions, threads))
+    else:
+        assert isinstance(system, _ExactSystem)
+        coef = newton_step(np.tile(intercept, (n_rows, 1)))
+        for _ in range(_NEWTON_STEPS - 1):
+            coef = newton_step(intercept + system.multiply(coef))
+    return KernelMachine(geometry, coef, intercept, system.landmarks)
+
+
+class _ExactSystem:
+    """Minimises `sum(precisions * (targets - f) ** 2) + norm(f) ** 2` over all points' kernels."""
+
+    landmarks = None
+
+    def __init__(self, kernel: Kernel, points: np.ndarray, threads: int) -> None:
+        operator = kernel_operator(kernel, points)
+
+        def fill(rows: slice, out: np.ndarray) -> None:
+            operator.write(np.r_[rows], np.arange(rows.stop), out, 0)
+
+        self._K = SymmetricMatrix(len(points), fill, threads)
+        self._threads = threads
+
+    def solve(self, targets: np.ndarray, precisions: np.ndarray) -> np.ndarray:
+        noise: Any = 1 / precisions
+        try:
+            factor = Cholesky(self._K, noise, np.float32, self._threads)
+        except np.linalg.LinAlgError:  # heavy rows that nearly coincide
+            factor = Cholesky(self._K, noise + 1e-8, np.float64, self._threads)
+        return factor.solve(targets.T).T
+
+    def multiply(self, coef: np.ndarray) -> np.ndarray:
+        return self._K.multiply(np.ascontiguousarray(coef.T), self._threads).T
+
+
+class _LowRankSystem:
+    """The same problem, with `f` made of the kernels of some points only."""
+
+    def __init__(self, kernel: Kernel, points: np.ndarray, threads: int) -> None:
+        self._kernel = kernel
+        self._points = points
+        self._threads = threads
+        self.landmarks: Any = None
+
+    def solve(self, targets: np.ndarray, precisions: np.ndarray) -> np.ndarray:
+        # Drawn by precision, landmarks gather where the classes meet.
+        clocks = np.random.default_rng(0).exponential(size=len(precisions)) / precisions
+        landmarks = self._points[np.argsort(clocks)[:LANDMARKS]]
+        ridge = LowRankRidge(
+            self._kernel, landmarks, self._points, targets, precisions, self._threads, _KEPT_BYTES
+        )
+        self.landmarks = ridge.landmarks
+        return ridge.solve(1.0, _LOW_RANK_TOLERANCE)
