@@ -57,6 +57,7 @@ def fit_table(
         features=settings.features,
         group=grouping,
         missing=missing,
+        all_kinds=settings.model == "auto",
     )
     target, task_reason = choose_target(audit.target, settings)
     require_two_classes(

@@ -5,9 +5,9 @@ A recipe sees only the rows that it is given, so validation can call it on any t
 
 from collections.abc import Callable
 
-from gramian.workflow.recipes import linear, svm
+from gramian.workflow.recipes import auto, linear, svm
 from gramian.workflow.recipes.base import Fitted, Job
 
 Recipe = Callable[[Job], Fitted]
 
-RECIPES: dict[str, Recipe] = {"auto": svm.fit, "svm": svm.fit, "linear": linear.fit}
+RECIPES: dict[str, Recipe] = {"auto": auto.fit, "svm": svm.fit, "linear": linear.fit}

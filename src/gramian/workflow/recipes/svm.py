@@ -59,11 +59,11 @@ def new_svm(rows: Rows, **params: Any) -> Any:
     return SVC(**params) if rows.target.labels else SVR(**params)
 
 
-def tune(job: Job) -> tuple[Tuning, HeldOut | None]:
+def tune(job: Job, prepared: Any = None) -> tuple[Tuning, HeldOut | None]:
     """Search the values that the settings give or leave open, on at most a sample of the rows.
 
-    The preprocessor is fitted inside each fold. For a regression, the best candidate's
-    out-of-fold predictions are returned as well.
+    The preprocessor is fitted inside each fold, unless the rows come `prepared`. For a regression,
+    the best candidate's out-of-fold predictions are returned as well.
     """
     rows, settings = job.rows, job.settings
     n_classes = len(rows.target.labels)
@@ -81,14 +81,15 @@ def tune(job: Job) -> tuple[Tuning, HeldOut | None]:
     weighting = {"class_weight": "balanced"} if balanced else {}
     svm = new_svm(sample, cache_size=_SEARCH_MEGABYTES, **weighting)
     y, head = scaled_target(sample)
+    steps = [("prepare", preprocessor_for(rows.schema, "svm"))] if prepared is None else []
     search = SVMSearchCV(
-        Pipeline([("prepare", preprocessor_for(rows.schema, "svm")), ("svm", svm)]),
+        Pipeline([*steps, ("svm", svm)]),
         grids,
         scoring=scoring,
         cv=splits or sample.folds(settings.seed),
         refit=False,
         time_limit=_SEARCH_SHARE * job.seconds if np.isfinite(job.seconds) else None,
-    ).fit(sample.X, y)
+    ).fit(sample.X if prepared is None else prepared[positions], y)
     tuning = Tuning(
         best_params={
             name.removeprefix("svm__"): value if isinstance(value, str) else float(value)
