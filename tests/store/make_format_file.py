@@ -34,7 +34,13 @@ from gramian.model.preparation import preprocessor_for
 from gramian.model.region import Region
 from gramian.model.schema import Feature, Schema
 from gramian.model.target import Target
-from gramian.ridge import KernelRidge, NystromSVC, NystromSVR
+from gramian.ridge import (
+    KernelRidge,
+    LearnedKernelClassifier,
+    LearnedKernelRegressor,
+    NystromSVC,
+    NystromSVR,
+)
 from gramian.store.archive import write_archive
 from gramian.store.records import VERSION
 from gramian.tables import as_table
@@ -88,6 +94,8 @@ def linear_models():
 
 
 def ridge_models():
+    yield "learned classes", fitted(LearnedKernelClassifier(n_steps=2, cv=2), X, THREE)
+    yield "learned values", fitted(LearnedKernelRegressor(n_steps=2, cv=2), X, VALUES)
     yield "NystromSVC", fitted(NystromSVC(probability=True, random_state=0), X, THREE)
     yield "NystromSVR", fitted(NystromSVR(n_landmarks=5, random_state=0), X, VALUES)
     yield "KernelRidge", fitted(KernelRidge([0.1, 1], kernel="chi2"), np.abs(X), X)
