@@ -21,6 +21,15 @@ class Axis(NamedTuple):
 
     The search adds values where the score still rises at either end.
 
+    Parameters
+    ----------
+    centre : float
+        A value that suits the scale of the data.
+    ratio : float
+        The factor from one value to the next.
+    first, last : int
+        The least and the greatest power of `ratio` to start with.
+
     Examples
     --------
     >>> from gramian.search import Axis
@@ -41,7 +50,18 @@ class Axis(NamedTuple):
 
 
 class FoldPath(Protocol):
-    """One fold's fits along the path parameter. Only one thread uses a path at a time."""
+    """One fold's fits along the path parameter. Only one thread uses a path at a time.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from gramian import SVR
+    >>> svr, X = SVR(kernel="linear"), np.arange(5.0).reshape(5, 1)
+    >>> path = svr.start_path(svr.share_data(X, 2 * X[:, 0], 1.0), np.arange(4), None, 1)
+    >>> path.fit(10, threads=1)
+    >>> path.estimator().C, path.outputs(np.array([4])).round(1).tolist()
+    (10, [7.8])
+    """
 
     @property
     def classes(self) -> np.ndarray | None:
