@@ -82,7 +82,7 @@ class Problem:
 
     def smo(self, goal, max_steps=10**6):
         kkt_violation(self.v, self.extremes)
-        return run_smo(self.block, self.v, self.v.coef.copy(), self.extremes, goal, max_steps, 0)
+        return run_smo(self.block, self.v, self.v.coef.copy(), self.extremes, goal, max_steps)
 
     def assert_consistent(self, sums):
         assert_allclose(self.sums(), sums, atol=1e-10)
@@ -122,6 +122,28 @@ def test_smo_claims_convergence_truly_where_each_step_shifts_the_whole_gradient(
     problem.smo(goal=100.0)
     converged = problem.smo(goal=0.01, max_steps=2000).converged
     assert converged == (problem.excess().max() < 0.01)
+
+
+@every_form
+@given(seed=seeds)
+def test_extrapolation_keeps_smo_feasible_and_descending(sums, epsilon, seed):
+    objectives = []
+    for steps in 0, 90, 200, 900:
+        problem = Problem(seed, 80, sums, epsilon, bound=30.0)
+        before = problem.sums()
+        problem.smo(goal=1e-9, max_steps=steps)
+        problem.assert_consistent(before)
+        objectives.append(problem.objective())
+    assert (np.diff(objectives) < 1e-9).all()
+
+
+@every_form
+def test_extrapolation_saves_steps_on_a_badly_conditioned_problem(sums, epsilon):
+    problem, plain = (Problem(0, 150, sums, epsilon, bound=1000.0) for _ in range(2))
+    steps, converged = problem.smo(goal=1e-3)
+    assert converged
+    for _ in range(3 * steps // 2 // 30):  # calls this short never reach an epoch's end
+        assert not plain.smo(goal=1e-3, max_steps=30).converged
 
 
 @pytest.mark.parametrize("sums", [1, 2])

@@ -8,8 +8,8 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-MAX_CLASSES = 1000
-_MANY_CLASSES = 100
+MAX_CLASSES = 1000  # half a million pairs
+_MANY_CLASSES = 100  # more than this need two rows each, or they are probably no classes
 
 
 def checked_rows(estimator: Any, X: Any, *, numeric: bool, reset: bool) -> Any:
@@ -29,6 +29,7 @@ def checked_rows(estimator: Any, X: Any, *, numeric: bool, reset: bool) -> Any:
 
 
 def checked_square(K: np.ndarray) -> np.ndarray:
+    """A precomputed kernel matrix, in C order."""
     if K.shape[0] != K.shape[1]:
         rows, columns = K.shape
         raise ValueError(f"Precomputed matrix must be a square matrix, not {rows}x{columns}.")
@@ -36,14 +37,16 @@ def checked_square(K: np.ndarray) -> np.ndarray:
 
 
 def checked_values(y: Any) -> np.ndarray:
+    """`y` as a vector of finite float64 numbers."""
+    if type(y) is np.ndarray and y.dtype == np.float64 and y.ndim == 1 and np.isfinite(y).all():
+        return y
     return check_array(_column(y), ensure_2d=False, dtype=np.float64, input_name="y")
 
 
 def checked_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and each row's position among them."""
     y = _column(y)
-    whole_numbers = y.dtype.kind in "iub"
-    if not whole_numbers:
+    if y.dtype.kind not in "iubU":  # other types may hold gaps or measurements
         y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
         check_classification_targets(y)
     classes, codes = np.unique(y, return_inverse=True)

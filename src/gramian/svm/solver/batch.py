@@ -143,7 +143,7 @@ def _sweep(
         if limits.max_iter >= 0:
             max_steps = min(max_steps, limits.max_iter - state.n_iter[k])
         goal = GOAL_MARGIN * tolerances[k]
-        smo = run_smo(block, v, gradient_coef, extremes, goal, max_steps, np.int64(0))
+        smo = run_smo(block, v, gradient_coef, extremes, goal, max_steps)
         state.n_iter[k] += smo.steps
 
 

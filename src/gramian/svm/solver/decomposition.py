@@ -258,13 +258,11 @@ class Decomposition:
         step_cost = costs.smo_step(n, block.values.itemsize)
         gradient_coef = v.coef.copy()
         active_set = np.empty(n, np.bool_)
-        taken = 0
-        max_steps = 2 * n + 500  # what an easy working set needs
+        max_steps = 3 * n + 500  # what an easy working set needs
         for _ in range(_MOST_SMO_CALLS):
             if max_iter >= 0:
                 max_steps = min(max_steps, max_iter - self._n_iter)
-            smo = run_smo(block, v, gradient_coef, extremes, goal, max_steps, taken)
-            taken += smo.steps
+            smo = run_smo(block, v, gradient_coef, extremes, goal, max_steps)
             self._n_iter += smo.steps
             self._cost_since_newton += smo.steps * step_cost
             self._cost_since_halving += smo.steps * step_cost
@@ -281,7 +279,7 @@ class Decomposition:
             if found.kkt_violation < goal:
                 return
             until_newton = costs.newton_step(found.n_free) - self._cost_since_newton
-            max_steps = max(n, int(min(until_newton, _LONGEST_SMO_CALL) / step_cost) + 1)
+            max_steps = max(2 * n, int(min(until_newton, _LONGEST_SMO_CALL) / step_cost) + 1)
 
     def _watch(self, violation: float) -> None:
         """Follow the whole problem: for a stall, for the progress bar, and for heavy use of K."""

@@ -9,12 +9,10 @@ from gramian.runtime.jit import jit
 from gramian.runtime.lanes import aligned, largest, load, maximum, repeat, store, width
 from gramian.runtime.raw import borrowed, item
 from gramian.svm.solver.argmax import position_of_largest
+from gramian.svm.solver.extrapolation import begin_epoch, epoch_length, new_history
 from gramian.svm.solver.kkt import Extremes, fall_cost, middle, rise_gain, smooth_range
 from gramian.svm.solver.problem import Variables
 
-# A block that needs more steps than it has variables is zigzagging. Overshooting each step's
-# minimum, as in successive over-relaxation, still descends and saves about a quarter of them.
-_OVER_RELAXATION = 1.6
 # The least curvature that a pair is credited with (LIBSVM's tau), beside the largest diagonal
 # value: about the rounding of each precision.
 _FLAT_FLOAT32 = 1e-7
@@ -47,13 +45,13 @@ def run_smo(
     extremes: Extremes,
     goal: float,
     max_steps: int,
-    earlier_steps: int,
 ) -> Progress:
     """Solve the problem of `problem.py` for the n variables `v`, two at a time.
 
     This is Platt's SMO with the second-order choice of pairs of Fan, Chen and Lin, "Working set
     selection using second order information for training support vector machines" (2005): their
-    WSS 2. With two sums, the steps alternate between them.
+    WSS 2. With two sums, the steps alternate between them. After each epoch of steps, it
+    extrapolates their drift.
 
     Parameters
     ----------
@@ -63,7 +61,6 @@ def run_smo(
     extremes : those of `v` at the start
     goal : the KKT violation at which to stop
     max_steps : after this many it stops too, and also when the block has no room for more rows
-    earlier_steps : how many steps these variables have had already
     """
     block = borrowed(block)
     v = borrowed(v)
@@ -104,6 +101,8 @@ def run_smo(
     group = converged_groups = steps = 0
     row_i = row_j = row_offset(block, np.int64(0))
     last_step = 0.0
+    epoch = 0
+    history = new_history(coef, neg_gradient)
     while steps < max_steps and (capacity == n or block.written[0] + 2 <= capacity):
         # Apply the last step, and find the variable i that gains most by rising.
         offset = group * stride
@@ -115,6 +114,11 @@ def run_smo(
             store(neg_gradient, at, value)
             best = maximum(value + load(rise, offset + at, K), best)
             store(running, at, best)
+        if steps == (epoch + 1) * epoch_length(n):
+            epoch += 1
+            begin_epoch(epoch, history, K, block.slots, v, neg_gradient, unit)
+            last_step = 0.0
+            continue
         i = position_of_largest(running, best)
         gain = item(neg_gradient, i) + item(rise, offset + i)
         row_i = row_offset(block, i)
@@ -148,8 +152,7 @@ def run_smo(
             floor = smooth_range(coef[j], v.lower[j], v.upper[j], v.epsilon)[0]
             room_i = ceiling - coef[i]
             room_j = coef[j] - floor
-            relaxation = _OVER_RELAXATION if earlier_steps + steps > n else 1.0
-            step = min(relaxation * excess_j * unit / curvature, room_i, room_j)
+            step = min(excess_j * unit / curvature, room_i, room_j)
             coef[i] = ceiling if step == room_i else coef[i] + step
             coef[j] = floor if step == room_j else coef[j] - step
             for t in (i, j):
