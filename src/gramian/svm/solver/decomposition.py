@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from gramian.operators.base import Operator
-from gramian.operators.cpu.lazy_block import LazyBlock
+from gramian.operators.cpu.lazy_block import LazyBlock, RowSource, empty_block
 from gramian.operators.cpu.stored import StoredOperator
+from gramian.runtime.jit import jit
 from gramian.runtime.lanes import empty_aligned, padded
 from gramian.runtime.progress import report
 from gramian.runtime.scratch import SCRATCH_BYTES, scratch
@@ -44,6 +45,11 @@ _WHOLE_AIM = 1e-4  # and for one that holds all variables: as far as float32 can
 _BASE_SIZE = 256  # a working set holds the free variables, this many, and `4 * sqrt(n)` more
 _SPARSE_BASE_SIZE = 512  # and only these if K is nearly diagonal, which couples few variables
 _ROOMIER = 1.5  # it may be this much larger if it then holds the whole active set
+_SMALL_PART = 6  # a working set that is at most a sixth of the variables says still less,
+_SMALL_PART_AIM = 0.3  # and is solved only this far
+# If a smaller share than this of a working set moves, the next one computes rows only as SMO asks
+# for them. Spare variables then cost little, so it holds the free ones and up to `9 * sqrt(n)`.
+_LAZY_BELOW = 0.55
 _HEAVY_SHARE = 1 / 6  # of variables in use; past it, K will be read several times over
 _FAR_FROM_DONE = 50  # times `tol`; closer than this, storing K no longer pays
 
@@ -95,6 +101,7 @@ class Decomposition:
         self._tol = settings.tol * problems.tol_scale[k]
         self._n_iter = int(state.n_iter[k])
         self._large_space = np.empty(0)
+        self._moved_share = 1.0  # of the last working set
         self._first_violation = math.inf
         self._best_violation = math.inf
         self._cost_since_newton = 0.0  # of SMO steps
@@ -195,7 +202,8 @@ class Decomposition:
                 self._solve_part(v, positions(active_set), aim, None)
             else:
                 selected = select_working_set(v, extremes, selected, size)
-                aim = max(self._tol / 2, _WORKING_SET_AIM * violation)
+                factor = _SMALL_PART_AIM if _SMALL_PART * size < n else _WORKING_SET_AIM
+                aim = max(self._tol / 2, factor * violation)
                 self._solve_part(v, selected, aim, extremes)
 
     def _solve_part(
@@ -209,12 +217,13 @@ class Decomposition:
                 self._descend(part, aim)
             else:
                 with self._space_for(len(members)) as space:
-                    K = self._operator.block(part.rows, space, threads)
-                    self._solve_working_set(LazyBlock.filled(K, part.rows), part, extremes, aim)
+                    self._solve_working_set(part, extremes, aim, space)
         finally:
             moves = unshrink(v, members, part)
         if not len(moves.rows):
             raise _GiveUp
+        if extremes is not None:
+            self._moved_share = len(moves.rows) / len(members)
         if len(moves.others):
             steps = moves.steps[None]
             change = self._operator.multiply(moves.other_rows, moves.rows, steps, threads)
@@ -233,9 +242,18 @@ class Decomposition:
         spare = max(min(memory, SCRATCH_BYTES), memory - stored)
         largest = largest_block(spare, operator.dtype)
         nearly_diagonal = operator.whole is not operator
-        size = int(4 * math.sqrt(n))
-        size += _SPARSE_BASE_SIZE if nearly_diagonal else _BASE_SIZE + found.n_free
+        if nearly_diagonal:
+            size = int(4 * math.sqrt(n)) + _SPARSE_BASE_SIZE
+        else:
+            size = int(4 * math.sqrt(n)) + _BASE_SIZE + found.n_free
+            roomy = int(9 * math.sqrt(n)) + found.n_free
+            if roomy > size and self._row_source(roomy) is not None:
+                size = roomy
         return min(largest, size), min(largest, int(_ROOMIER * size))
+
+    def _row_source(self, size: int) -> RowSource:
+        """Where a working set can get its rows one by one, if it will probably need few."""
+        return self._operator.row_source(size) if self._moved_share < _LAZY_BELOW else None
 
     def _space_for(self, size: int) -> AbstractContextManager[np.ndarray]:
         """Room for the block of a working set. That of a large one is kept for this solve only."""
@@ -250,12 +268,17 @@ class Decomposition:
         return nullcontext(self._large_space.view(dtype))
 
     def _solve_working_set(
-        self, block: LazyBlock, v: Variables, extremes: Extremes, goal: float
+        self, v: Variables, extremes: Extremes, goal: float, space: np.ndarray
     ) -> None:
         """Take SMO steps, and a Newton step whenever they have cost as much as one."""
         n = len(v.rows)
         max_iter = self._settings.max_iter
-        step_cost = costs.smo_step(n, block.values.itemsize)
+        step_cost = costs.smo_step(n, space.itemsize)
+        source = self._row_source(n)
+        if source is None:
+            block = self._filled_block(v, space)
+        else:
+            block = _lazy_block(source, v.rows, self._operator.diagonal, space)
         gradient_coef = v.coef.copy()
         active_set = np.empty(n, np.bool_)
         max_steps = 3 * n + 500  # what an easy working set needs
@@ -272,6 +295,8 @@ class Decomposition:
             found = find_violators(v, 0.0, extremes, active_set)
             newton_cost = costs.newton_step(found.n_free)
             if 2 < found.n_free <= MOST_FREE and self._cost_since_newton > newton_cost:
+                if block.source is not None:
+                    block = self._filled_block(v, space)
                 newton_step(block, v, gradient_coef)
                 self._cost_since_newton = 0.0
                 self._cost_since_halving += newton_cost
@@ -280,6 +305,9 @@ class Decomposition:
                 return
             until_newton = costs.newton_step(found.n_free) - self._cost_since_newton
             max_steps = max(2 * n, int(min(until_newton, _LONGEST_SMO_CALL) / step_cost) + 1)
+
+    def _filled_block(self, v: Variables, space: np.ndarray) -> LazyBlock:
+        return LazyBlock.filled(self._operator.block(v.rows, space, self._settings.threads), v.rows)
 
     def _watch(self, violation: float) -> None:
         """Follow the whole problem: for a stall, for the progress bar, and for heavy use of K."""
@@ -294,6 +322,13 @@ class Decomposition:
             raise _GiveUp
         if violation > _FAR_FROM_DONE * self._tol and is_heavy_use(self._variables.coef):
             self._operator = self._operator.for_heavy_use(self._settings.threads)
+
+
+@jit(brief=True)
+def _lazy_block(
+    source: RowSource, rows: np.ndarray, diagonal: np.ndarray, space: np.ndarray
+) -> LazyBlock:
+    return empty_block(source, rows, diagonal, space, len(rows))
 
 
 def is_heavy_use(coef: np.ndarray) -> bool:
