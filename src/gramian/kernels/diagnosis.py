@@ -37,6 +37,13 @@ class Diagnosis:
         As a share of the largest in size.
     gamma_range : (float, float) or None
         Values of gamma worth searching, for the RBF, Laplacian and Matérn kernels.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from gramian.kernels import RBF, diagnose
+    >>> diagnose(load_iris().data, RBF(gamma=1e-6)).verdict
+    'constant'
     """
 
     verdict: Verdict
