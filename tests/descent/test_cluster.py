@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gramian import GDRegressor
+from gramian import GDRegressor, LinearSVC, LogisticRegression
 from gramian.descent import coefficient_table
 
 distributed = pytest.importorskip("distributed")
@@ -77,3 +77,18 @@ def test_bad_chunks_give_the_local_errors():
         GDRegressor().fit(da.where(rows == X[2500, 1], np.nan, rows), Y)
     with pytest.raises(ValueError, match="expecting 4 features"):
         GDRegressor().fit(X, Y).predict(rows[:, :3])
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("model", [LogisticRegression(), LinearSVC(class_weight="balanced")])
+def test_classifiers_agree_with_memory_and_predict_lazily(model, classes):
+    labels = np.array(["low", "mid", "top"])[np.arange(len(X)) * classes // len(X)]
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(label=labels)
+    expected = model.fit(frame[list("abcd")], labels).decision_function(frame[list("abcd")])
+    predicted = model.predict(frame[list("abcd")])
+    spread = dd.from_pandas(frame, npartitions=2)
+    model.fit(spread[list("abcd")], spread.label)
+    np.testing.assert_allclose(model.decision_function(spread[list("abcd")]), expected, atol=1e-3)
+    assert model.score(spread[list("abcd")], predicted) > 0.999
+    model.fit(da.from_array(X, chunks=(1500, 4)), labels)
+    np.testing.assert_allclose(model.decision_function(X), expected, atol=1e-3)

@@ -162,7 +162,8 @@ def test_unscaled_columns_converge(model, load):
     X, y = load(return_X_y=True)
     model = clone(model).fit(X, y)
     reached = objective(model, model, X, y)
-    assert reached <= objective(model, oracle(model, X, y, max_iter=200), X, y) * (1 + 1e-6)
+    if getattr(model, "multi_class", "") != "crammer_singer":  # that oracle ignores max_iter
+        assert reached <= objective(model, oracle(model, X, y, max_iter=200), X, y) * (1 + 1e-6)
     finer = clone(model).set_params(tol=1e-6).fit(X, y)
     assert reached <= objective(model, finer, X, y) * (1 + 2e-6)
 

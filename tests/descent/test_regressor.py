@@ -374,3 +374,54 @@ def test_fits_side_by_side_leave_the_threads_of_blas_alone():
         before = threadpool_info()
         list(pool.map(lambda _: GDRegressor().fit(X, y), range(12)))
         assert threadpool_info() == before
+
+
+def temperatures(narrow):
+    """Celsius beside Fahrenheit, rounded by `narrow`, and a target that follows both."""
+    random = np.random.default_rng(0)
+    celsius = random.normal(15, 8, 1000)
+    return narrow(np.c_[celsius, celsius * 1.8 + 32]), 2 * celsius + random.normal(size=1000)
+
+
+NARROWED = {
+    "float32": np.float32,
+    "float16": np.float16,
+    "widened again": lambda X: X.astype(np.float32).astype(float),
+    "mixed frame": lambda X: pd.DataFrame(X).astype({1: np.float32}),
+    "sparse": lambda X: sparse.csr_array(X.astype(np.float32)),
+}
+
+
+@pytest.mark.parametrize("narrow", NARROWED.values(), ids=list(NARROWED))
+@pytest.mark.parametrize("options", [{}, {"loss": "huber"}, {"penalty": "l2", "alpha": 1e-30}])
+def test_the_rounding_of_narrow_floats_is_no_signal(narrow, options):
+    exact = GDRegressor(**options).fit(*temperatures(np.asarray))
+    model = GDRegressor(**options).fit(*temperatures(narrow))
+    np.testing.assert_allclose(model.coef_, exact.coef_, rtol=1e-3)
+
+
+def test_rounding_is_no_signal_in_pieces_in_errors_or_without_an_intercept(tmp_path):
+    X, y = temperatures(np.float32)
+    model = GDRegressor()
+    for rows in np.split(np.arange(1000), [3, 500]):
+        gramian.save(model.partial_fit(X[rows], y[rows]), tmp_path / "model")
+        model = gramian.load(tmp_path / "model")
+    np.testing.assert_allclose(model.coef_, [1, 1 / 1.8], rtol=0.01)
+    assert np.isnan(coefficient_table(model).standard_error[1:]).all()
+    X[:, 1] = X[:, 0] * np.float32(2.54)
+    assert np.abs(GDRegressor(fit_intercept=False).fit(X, y + 9).coef_).max() < 2
+    shares = np.random.default_rng(0).dirichlet(np.ones(7), 1000).astype(np.float32)
+    X[:, 1] = shares.sum(axis=1)
+    assert np.ptp(X[:, 1]) > 0 and GDRegressor().fit(X, y).coef_[1] == 0
+
+
+@each_method
+@pytest.mark.parametrize("rates", [(0.01, 0.01, "auto"), ("auto", 0.01, "auto")])
+def test_automatic_steps_after_a_numeric_rate_fit_all_rows_so_far(method, rates):
+    X, y = data(3000)
+    squared, huber = GDRegressor(method), GDRegressor(method, loss="huber", random_state=0)
+    for rate, rows in zip(rates, np.split(np.arange(3000), 3), strict=True):
+        for model in squared, huber:
+            model.set_params(learning_rate=rate).partial_fit(X[rows], y[rows])
+    assert_same_fit(squared, LinearRegression().fit(X, y))
+    np.testing.assert_allclose(huber.coef_, squared.coef_, atol=0.1)

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from typing import Any, NamedTuple, TypeVar
 
@@ -21,6 +21,8 @@ FLOATS = (np.float64, np.float32)
 VALUES_PER_CALL = 1 << 22  # a few milliseconds of compiled work, so that Ctrl-C is prompt
 _VALUES_PER_THREAD = 1 << 18
 _VALUES_PER_TILE = 1 << 18
+_HALF = float(np.finfo(np.float16).eps)
+_SINGLE = float(np.finfo(np.float32).eps)
 
 
 class Piece(NamedTuple):
@@ -49,6 +51,8 @@ class Block:
     n_jobs : int or None
     number : int
         The block's position in a pass.
+    epsilon : float
+        The spacing of floats near 1 in the type that X came in, if that is coarser than float64.
     """
 
     X: Any
@@ -56,11 +60,14 @@ class Block:
     weights: np.ndarray
     n_jobs: int | None
     number: int
+    epsilon: float = field(default=0.0, kw_only=True)
 
     @classmethod
     def checked(cls, X: Any, y: Any, weights: Any, n_jobs: int | None, number: int = 0) -> "Block":
         """Check everything but that X is finite, which a pass over it shows at no cost."""
+        is_half = getattr(X, "dtype", None) == np.float16
         X = as_matrix(X)
+        epsilon = _HALF if is_half else _SINGLE if X.dtype == np.float32 else 0.0
         if not (type(y) is np.ndarray and y.ndim == 1):
             y = column_or_1d(y, warn=True)
         if len(y) != X.shape[0]:
@@ -68,7 +75,7 @@ class Block:
         if isinstance(X, np.ndarray) and X.size <= _VALUES_PER_TILE:
             X = np.ascontiguousarray(X)
         weights = np.empty(0) if weights is None else checked_weights(weights, len(y), whole=False)
-        return cls(X, y, read_only(weights), n_jobs, number)
+        return cls(X, y, read_only(weights), n_jobs, number, epsilon=epsilon)
 
     @cached_property
     def y(self) -> np.ndarray:
@@ -87,6 +94,21 @@ class Block:
     def n_values(self) -> int:
         """How many values the pieces hold in all."""
         return self.X.size
+
+    def rounding(self, sample: np.ndarray) -> np.ndarray:
+        """Each column's `epsilon`, given a dense `sample` of the rows; 0 for true float64.
+
+        A column that was widened from float32, as in a frame of mixed types, shows in its values:
+        none needs more than 24 bits, and some that is not a small whole number needs nearly all.
+        """
+        sample = np.ascontiguousarray(sample, np.float64)
+        bits = sample.view(np.uint64)
+        fits_single = np.bitwise_or.reduce(bits, axis=0) & ((1 << 29) - 1) == 0
+        if self.epsilon or not fits_single.any():
+            return np.full(sample.shape[1], self.epsilon)
+        is_rounded = (sample != np.floor(sample)) | (np.abs(sample) >= 2**24)
+        fills_single = (is_rounded & (bits & (0b111 << 29) != 0)).any(axis=0)
+        return _SINGLE * (fits_single & fills_single)
 
     def require_finite(self) -> None:
         """Raise an error that says so if X or a numeric target has NaN or infinity."""

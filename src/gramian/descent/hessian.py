@@ -11,17 +11,14 @@ from typing import Any
 import numpy as np
 
 from gramian.data.block import Piece
-from gramian.descent.design.grams import add_grams, pair_weights, rows_spared, take_changes
+from gramian.descent.design.grams import STALE, add_grams, pair_weights, rows_spared, take_changes
 from gramian.descent.design.tiles import TILE_ROWS, padded_squares, padded_zeros
 from gramian.descent.losses.base import Loss, Outputs, row_totals
 
 Array = np.ndarray
 Curvatures = Iterator[tuple[Piece, Array]]
 
-# A row is summed again when its curvature has changed by this share. The errors of the others
-# largely cancel, so that a Newton step still gains about two digits.
-_STALE = 0.1
-_NEGLIGIBLE = 1e-3  # a class's probability under which its pairs with other such are left out
+_NEGLIGIBLE = 1e-2  # a class's probability under which its pairs with other such are left out
 
 
 def gram_count(loss: Loss) -> int:
@@ -111,7 +108,7 @@ class KeptGrams:
         for piece, curvature in curvatures:
             if piece.start not in self._summed:
                 self._summed[piece.start] = np.zeros((self._loss.n_outputs, len(piece.y)))
-            spared += rows_spared(curvature, self._summed[piece.start][outputs], _STALE)
+            spared += rows_spared(curvature, self._summed[piece.start][outputs], STALE)
         return spared
 
     def _sum_changes(
@@ -120,7 +117,7 @@ class KeptGrams:
         grams = GramSum(loss, self._center)
         for piece, curvature in curvatures:
             summed = self._summed[piece.start][outputs]
-            grams.add(piece, take_changes(curvature, summed, _STALE, afresh))
+            grams.add(piece, take_changes(curvature, summed, STALE, afresh))
             self._summed[piece.start][outputs] = summed
         return grams.totals
 

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from gramian.data.block import Block
 from gramian.data.chunks import Chunks, as_blocks, row_slices
 from gramian.descent.base import check_columns
-from gramian.descent.information import Information, describe_separation
+from gramian.descent.information import Columns, Information, describe_separation
 from gramian.descent.labels import encode_block
 from gramian.descent.least_squares.inference import LeastSquaresErrors
 from gramian.descent.least_squares.measure import MAX_COLUMNS, measure_stats
@@ -224,7 +224,8 @@ def _logistic_errors(model: LogisticRegression, data: _Data) -> _Errors:
     freedom = np.inf
     if data.groups is not None:
         problem, overview = model._set_up(as_blocks(*data[:3], model.n_jobs))
-        information = Information.at(problem, model._terms())
+        columns = Columns.of(problem, overview.totals.sum(), overview.rounding)
+        information = Information.at(problem, columns, model._terms())
         coef = problem.centred(model._terms())
         gradients = partial(_logistic_gradients, problem.loss, model.classes_, problem.center, coef)
         scores = _group_scores(data, gradients, overview.totals.sum(), information.scatter.shape[1])

@@ -31,12 +31,15 @@ class Overview(NamedTuple):
         The weight of each class. For a regression, the total weight and that times the mean `|y|`.
     center : ndarray of shape (n_features,) or None
         The mean of a few rows; zero if any are sparse, and None if none has weight.
+    rounding : ndarray of shape (n_features,) or float
+        See `Block.rounding`.
     """
 
     rows: int
     classes: Array
     totals: Array
     center: Any
+    rounding: Any
 
 
 def count_classes(blocks: Blocks) -> Overview:
@@ -68,7 +71,7 @@ def _count_block(block: Block) -> Overview:
         assert_all_finite(classes, input_name="y")
         check_classification_targets(block.targets)
     totals = np.bincount(codes, block.weights if len(block.weights) else None, len(classes))
-    return Overview(len(codes), classes, totals.astype(np.float64), _center(block))
+    return Overview(len(codes), classes, totals.astype(np.float64), *_sample_columns(block))
 
 
 def _are_plain_labels(classes: Array, rows: int) -> bool:
@@ -84,20 +87,23 @@ def _measure_block(block: Block) -> Overview:
     size = np.abs(block.y) * (block.weights if len(block.weights) else 1.0)
     if not np.isfinite(size.sum()):
         block.require_finite()
-    return Overview(len(size), np.empty(0), np.array([block.weight, size.sum()]), _center(block))
+    return Overview(
+        len(size), np.empty(0), np.array([block.weight, size.sum()]), *_sample_columns(block)
+    )
 
 
-def _center(block: Block) -> Array | None:
+def _sample_columns(block: Block) -> tuple[Array | None, Array | float]:
+    """The `center` and the `rounding` of one block."""
     if not block.weight:
-        return None
+        return None, 0.0
     if block.is_sparse:
-        return np.zeros(block.n_features)
+        return np.zeros(block.n_features), block.epsilon
     sample = block.X[block.spaced_rows(_SAMPLED_ROWS)].astype(np.float64, copy=False)
     with np.errstate(all="ignore"):
         center = sample[0] + (sample - sample[0]).sum(axis=0) / len(sample)  # exact for a constant
     if not np.isfinite(center).all():
         block.require_finite()
-    return center
+    return center, block.rounding(sample)
 
 
 def _merge(first: Overview, second: Overview) -> Overview:
@@ -109,7 +115,8 @@ def _merge(first: Overview, second: Overview) -> Overview:
         totals[np.searchsorted(classes, part.classes)] += part.totals
     centers = [part.center for part in (first, second) if part.center is not None]
     center = min(centers, key=np.any, default=None)  # zeros, if either is sparse
-    return Overview(first.rows + second.rows, classes, totals, center)
+    rounding = np.maximum(first.rounding, second.rounding)
+    return Overview(first.rows + second.rows, classes, totals, center, rounding)
 
 
 def _distinct(labels: Array) -> tuple[Array, Array]:

@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from gramian.data.block import Block
 from gramian.data.chunks import Blocks
 from gramian.descent.base import LinearClassifier, Training, read_classes
-from gramian.descent.information import Information, describe_separation
+from gramian.descent.information import Columns, Information, describe_separation
 from gramian.descent.labels import encoded
 from gramian.descent.losses.logistic import Logistic, Multinomial
 from gramian.descent.problem import LinearProblem
@@ -24,6 +24,7 @@ _SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 _UNSET = "deprecated"  # scikit-learn's default for `penalty`
 # An unpenalised fit goes this far, where separated rows have lost all their curvature.
 _INFERENCE_TOL = 1e-7
+_FLOOR = 0.01  # the mean loss to measure progress against, since separable rows have none
 
 
 class LogisticRegression(LinearClassifier):
@@ -197,12 +198,16 @@ class LogisticRegression(LinearClassifier):
     def _solve(self, training: Training) -> str | None:
         problem, overview = training
         options = self._options()
-        infers = not self._is_penalised and hessian_cost(problem.datafit) < math.inf
-        if not self._is_penalised:
-            options = options._replace(floor=0.01 * overview.totals.sum())
-        if infers:
-            options = options._replace(tol=min(options.tol, _INFERENCE_TOL))
-        solution = problem.solve(float(self.C) if self._is_penalised else math.inf, options)
+        columns = None
+        if self._is_penalised:
+            solution = problem.solve(float(self.C), options)
+        else:
+            weight = overview.totals.sum()
+            options = options._replace(floor=_FLOOR * weight)
+            if hessian_cost(problem.datafit) < math.inf:
+                columns = Columns.of(problem, weight, overview.rounding)
+                options = options._replace(tol=min(options.tol, _INFERENCE_TOL))
+            solution = problem.solve(math.inf, options, columns.anchor() if columns else None)
 
         coef = solution.coef
         if len(coef) > 1:  # a shift of all classes changes no probability: remove a free one
@@ -217,8 +222,8 @@ class LogisticRegression(LinearClassifier):
         self.converged_ = solution.converged
         self.standard_errors_: np.ndarray | None = None
         self.separated_: np.ndarray | None = None
-        if infers and solution.converged:
-            information = Information.at(problem, coef)
+        if columns and solution.converged:
+            information = Information.at(problem, columns, coef)
             self.standard_errors_ = information.standard_errors()
             self.separated_ = information.separated
             return describe_separation(self.separated_, getattr(self, "feature_names_in_", None))

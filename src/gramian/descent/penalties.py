@@ -86,6 +86,19 @@ class Quadratic:
 
 
 @dataclass
+class QuadraticForm(Quadratic):
+    """The penalty whose H is this `hessian`."""
+
+    hessian: np.ndarray
+
+    def hessian_times(self, vectors: np.ndarray) -> np.ndarray:
+        return vectors @ self.hessian
+
+    def diagonal(self) -> np.ndarray:
+        return self.hessian.diagonal()
+
+
+@dataclass
 class ElasticNet(Quadratic):
     """`sum(l2 * coef^2 / 2 + l1 * |coef|)`, with the intercept last.
 

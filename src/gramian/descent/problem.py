@@ -1,6 +1,8 @@
 """A penalised linear model's problem, and the choice of the solver that suits it."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,13 +11,16 @@ from gramian.data.chunks import Blocks
 from gramian.descent.datafit import Datafit
 from gramian.descent.losses.base import Loss
 from gramian.descent.losses.interval import IntervalLoss
-from gramian.descent.penalties import ElasticNet
-from gramian.descent.solvers.directions import Directions, hessian_cost, is_narrow
+from gramian.descent.losses.packed import packed
+from gramian.descent.penalties import ElasticNet, Quadratic
+from gramian.descent.solvers.compiled_newton import compiled_newton
+from gramian.descent.solvers.directions import Directions, hessian_cost, is_narrow, step_time
 from gramian.descent.solvers.dual_cd import DualCoordinateDescent
 from gramian.descent.solvers.newton import newton
 from gramian.descent.solvers.options import NewtonOptions, Solution
 from gramian.descent.solvers.smoothing import newton_by_smoothing
 from gramian.descent.solvers.working_sets import newton_on_working_sets
+from gramian.runtime import progress
 
 Array = np.ndarray
 
@@ -23,6 +28,16 @@ Array = np.ndarray
 _NEWTON_HESSIANS = 1.5
 _HARDEST_HESSIAN = 300  # in products; conjugate gradient does without one
 _SMOOTHING_STAGES = 6
+
+# Nanoseconds for one output's step. Past the first, threads gain more from sharing out the rows
+# than Python's calls cost; past the second, X is better read once for all outputs.
+_LONGEST_SERIAL_STEP = 4e6
+_LONGEST_COMPILED_STEP = 1e7
+
+# A first fit on one row in so many, but on enough for each coefficient.
+_SAMPLED_SHARE = 16
+_SAMPLED_PER_TERM = 20
+_ROUGHLY = NewtonOptions(tol=0.03, max_iter=15)
 
 
 @dataclass
@@ -61,9 +76,9 @@ class LinearProblem:
         if not self.fit_intercept or (self.l1_ratio and self.intercept_scaling):
             self.center = np.zeros(len(self.center))
         self.datafit = Datafit(self.blocks, self.loss, self.center, self.fit_intercept)
-        self._directions = Directions(self.datafit)
         self._dual: DualCoordinateDescent | None = None
         self._dual_failed = False
+        self._is_cold = True
         self._coef = np.zeros(self.datafit.coef.shape)
         self._resumes = False  # whether the datafit is evaluated at `_coef`
 
@@ -72,10 +87,17 @@ class LinearProblem:
         self._coef = self.centred(coef)
         self._coef[:, -1] *= self.fit_intercept
         self._resumes = False
+        self._is_cold = False
 
-    def solve(self, C: float, options: NewtonOptions) -> Solution:
-        """The minimiser, with the intercept last. An infinite C means no penalty."""
-        penalty = self._penalty(C)
+    def solve(self, C: float, options: NewtonOptions, penalty: Quadratic | None = None) -> Solution:
+        """The minimiser, with the intercept last.
+
+        An infinite C means no penalty, or else this `penalty` on the centred columns' coefficients.
+        """
+        penalty = penalty or self._penalty(C)
+        if self._is_cold and options.max_iter:
+            self._start_from_sample(C)
+        self._is_cold = False
         spent = 0
         if self._suits_dual():
             found = self._solve_dual(C, options)
@@ -95,7 +117,7 @@ class LinearProblem:
             and not (self.l1_ratio or self._dual_failed)
             and isinstance(self.blocks, Block)
             and not self.blocks.is_strided
-            and not is_narrow(self.datafit)
+            and not self._is_narrow
         )
 
     def _solve_dual(self, C: float, options: NewtonOptions) -> Solution:
@@ -107,14 +129,61 @@ class LinearProblem:
         # Half the iterations are left for Newton's method.
         return self._dual.solve(C, options._replace(max_iter=(options.max_iter + 1) // 2), passes)
 
-    def _solve_primal(self, penalty: ElasticNet, options: NewtonOptions) -> Solution:
+    def _solve_primal(self, penalty: Quadratic, options: NewtonOptions) -> Solution:
+        is_quick = penalty.l1 is None and self._has_quick_steps
         if not self.loss.smooth:
-            return newton_by_smoothing(self.datafit, penalty, self._coef, self.unit, options)
-        if penalty.l1 is not None and self.datafit.in_memory and not is_narrow(self.datafit):
+            solver = compiled_newton if is_quick else newton
+            return newton_by_smoothing(
+                solver, self.datafit, penalty, self._coef, self.unit, options
+            )
+        if is_quick:
+            return compiled_newton(self.datafit, penalty, self._coef, options)
+        if penalty.l1 is not None and self.datafit.in_memory and not self._is_narrow:
+            assert isinstance(penalty, ElasticNet)
             return newton_on_working_sets(self.datafit, penalty, self._coef, options)
         start = None if self._resumes else self._coef
         self._resumes = True
         return newton(self.datafit, penalty, start, options, self._directions)
+
+    @cached_property
+    def _directions(self) -> Directions:
+        return Directions(self.datafit)
+
+    @cached_property
+    def _is_narrow(self) -> bool:
+        return is_narrow(self.datafit)
+
+    @cached_property
+    def _has_quick_steps(self) -> bool:
+        """Whether the compiled loop, with a thread for each output, beats shared passes."""
+        block = self.blocks
+        if not isinstance(block, Block) or block.is_strided or packed(self.loss) is None:
+            return False
+        outputs = self.loss.n_outputs
+        longest = _LONGEST_COMPILED_STEP if outputs >= block.threads else _LONGEST_SERIAL_STEP
+        return self._is_narrow and step_time(self.datafit) / outputs <= longest
+
+    def _start_from_sample(self, C: float) -> None:
+        """On tall rows, take the first and longest steps on a few of them."""
+        block = self.blocks
+        if not isinstance(block, Block) or not self.loss.smooth or math.inf == C:
+            return
+        if not (self._is_narrow or self.loss.coupled):
+            return
+        rows = max(len(block.y) // _SAMPLED_SHARE, _SAMPLED_PER_TERM * (block.n_features + 1), 1000)
+        if (stride := len(block.y) // rows) < 6:
+            return
+        X = block.X[::stride]
+        sample = Block.checked(
+            X if block.is_sparse else np.ascontiguousarray(X),
+            block.y[::stride],
+            block.weights[::stride] if len(block.weights) else None,
+            block.n_jobs,
+        )
+        with progress.listening(None):
+            found = replace(self, blocks=sample).solve(C, _ROUGHLY)
+        if found.converged:
+            self.start_from(found.coef)
 
     def _penalty(self, C: float) -> ElasticNet:
         """The penalty divided by C, so that the datafit is the same along a path."""

@@ -38,6 +38,7 @@ _NUMBERS: dict[str, tuple[tuple[str | None, ...], dict[str, Any]]] = {
     "n_jobs": ((None,), {"kind": Integral}),
 }
 _LEAST_MARGIN = 1e3  # of the weakest direction over rounding error: three digits
+_LEAST_NARROW_MARGIN = 10  # errors in the data itself average out over the rows
 
 
 class GDRegressor(LinearRegressor):
@@ -99,6 +100,8 @@ class GDRegressor(LinearRegressor):
         Of the columns and, last, the target.
     root_ : ndarray or None
         A square root of their correlation matrix, if the fit measured it.
+    rounding_ : ndarray of shape (n_features,)
+        The relative precision of each column that came as float32 or float16, and else 0.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
         Only if X had names.
@@ -211,7 +214,12 @@ class GDRegressor(LinearRegressor):
 
     def _stats(self) -> SufficientStats:
         return SufficientStats(
-            self.n_samples_seen_, self.weight_seen_, self.mean_, self.std_, self.root_
+            self.n_samples_seen_,
+            self.weight_seen_,
+            self.mean_,
+            self.std_,
+            self.root_,
+            rounding=getattr(self, "rounding_", 0.0),
         )
 
     def _earlier_fit(self) -> EarlierFit:
@@ -243,6 +251,7 @@ class GDRegressor(LinearRegressor):
         self.mean_: np.ndarray = stats.mean
         self.std_: np.ndarray = stats.std
         self.root_: np.ndarray | None = stats.root
+        self.rounding_ = stats.rounding + np.zeros(stats.n_features)
 
 
 def _number_or_none(value: float | str) -> float | None:
@@ -250,6 +259,7 @@ def _number_or_none(value: float | str) -> float | None:
 
 
 def _warn_if_unsure(run: Descent, scheduled: bool) -> None:
+    least_margin = _LEAST_NARROW_MARGIN if np.any(run.stats.rounding) else _LEAST_MARGIN
     if not run.converged:
         if run.exhausted:
             advice = "Allow more iterations" + ("." if scheduled else ", or use the rate 'auto'.")
@@ -265,7 +275,7 @@ def _warn_if_unsure(run: Descent, scheduled: bool) -> None:
             ConvergenceWarning,
             stacklevel=4,
         )
-    elif "spectrum" in vars(run.objective) and run.objective.spectrum.margin < _LEAST_MARGIN:
+    elif "spectrum" in vars(run.objective) and run.objective.spectrum.margin < least_margin:
         warnings.warn(
             "The columns are too collinear for the coefficients to be accurate, though the "
             "predictions are. Drop or centre some columns, or add an L2 penalty.",

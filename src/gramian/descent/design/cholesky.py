@@ -37,7 +37,7 @@ class Cholesky:
         self.factors = factors = padded_squares(len(which), size)
 
         def factor(part: slice) -> None:
-            _factor_each(matrices, which[part], size, addition, factors[part])
+            factor_each(matrices, which[part], size, addition, factors[part])
 
         if size < _SHARED_FROM:
             factor(slice(None))
@@ -48,7 +48,7 @@ class Cholesky:
         """Solve for each part of `right`, with the matrices at the positions `which`."""
         which = np.arange(len(self.factors)) if which is None else which
         solution = right.copy()
-        _solve_each(self.factors, which, solution.reshape(len(which), -1))
+        solve_each(self.factors, which, solution.reshape(len(which), -1))
         return solution
 
 
@@ -90,15 +90,15 @@ def _factor(matrix: Array, size: int, addition: Array, jitter: float, upper: Arr
 
 
 @jit
-def _factor_each(matrices: Array, which: Array, size: int, addition: Array, factors: Array) -> None:
+def factor_each(matrices: Array, which: Array, size: int, addition: Array, factors: Array) -> None:
     for k in range(len(which)):
         jitter = _JITTER
         while not _factor(matrices[which[k]], size, addition, jitter, factors[k]) and jitter < 1e3:
             jitter *= 100
 
 
-@jit(reorder=True, brief=True)
-def _solve_each(factors: Array, which: Array, vectors: Array) -> None:
+@jit(reorder=True)
+def solve_each(factors: Array, which: Array, vectors: Array) -> None:
     size = vectors.shape[1]
     stride = factors.shape[2]
     for at in range(len(which)):

@@ -12,6 +12,10 @@ from gramian.runtime.raw import borrowed, tail
 
 Array = np.ndarray
 
+# A row is summed again when its curvature has changed by this share. The errors of the others
+# largely cancel, so that a Newton step still gains more than a digit.
+STALE = 0.2
+
 
 @jit(inline=True)
 def _add_sparse(X: Any, weights: Array, columns: int, total: Array) -> None:

@@ -1,7 +1,7 @@
 """The compiled passes over a piece of a block.
 
-A piece is (X, y, weights), where no weights means all ones. `shift` and `inverse` have one entry
-per column and a last one for the target; a value is read as `(value - shift) * inverse`.
+`shift` and `inverse` have one entry per column and a last one for the target; a value is read as
+`(value - shift) * inverse`.
 """
 
 import math
@@ -21,7 +21,7 @@ def fill_tile(
     piece: Any, start: int, stop: int, shift: Array, inverse: Array, share: float, tile: Array
 ) -> None:
     """Write each row as (columns, target, 1) times the root of its weight's `share`."""
-    X, y, weights = piece.X, piece.y, piece.weights
+    X, y, weights, _ = piece
     n = len(shift) - 1
     for row in range(start, stop):
         root = math.sqrt(weight_of(weights, row) * share)
@@ -43,7 +43,7 @@ def add_moments(piece: Any, shift: Array, inverse: Array, share: float, out: Any
 
     For sparse X these cover the stored entries only, whose weight is added to `out[2]`.
     """
-    X, y, weights = piece.X, piece.y, piece.weights
+    X, y, weights, _ = piece
     n = len(shift) - 1
     sums, squares, stored = out
     for row in range(len(y)):
@@ -84,30 +84,31 @@ def add_gradient(
 ) -> None:
     """Add up the loss of the residuals `intercept + (columns, target) @ coef`, after the shift.
 
-    `out` takes the gradient by column, then the sums of slope, loss, slope^2 and slope / residual.
+    `out` takes the gradient by column, then four sums over the rows: of the loss's derivative, the
+    loss, the derivative's square, and the derivative over the residual.
     """
-    X, y, weights = piece.X, piece.y, piece.weights
+    X, y, weights, _ = piece
     n = len(shift) - 1
     ahead = look_ahead(X)
-    slopes = losses = squares = mean_curvature = 0.0
+    gradients = losses = squares = mean_curvature = 0.0
     for row in range(len(y)):
         weight = weight_of(weights, row) * share
         if weight == 0:
             continue
         prefetch_row(X, min(row + ahead, len(y) - 1), 0)
         residual = _dot(X, row, shift, coef) + (y[row] - shift[n]) * coef[n] + intercept
-        slope = huber_gradient(residual, delta)
-        push = weight * slope
+        gradient = huber_gradient(residual, delta)
+        factor = weight * gradient
         prefetch_row(X, min(row + ahead, len(y) - 1), 1)
         first, last = span(X, row)
         for position in range(first, last):
             j, value = entry(X, row, position)
-            out[j] += push * (value - shift[j])
-        slopes += push
-        losses += weight * huber_value(residual, slope)
-        squares += push * slope
-        mean_curvature += weight if slope == residual else push / residual
-    out[n] += slopes
+            out[j] += factor * (value - shift[j])
+        gradients += factor
+        losses += weight * huber_value(residual, gradient)
+        squares += factor * gradient
+        mean_curvature += weight if gradient == residual else factor / residual
+    out[n] += gradients
     out[n + 1] += losses
     out[n + 2] += squares
     out[n + 3] += mean_curvature

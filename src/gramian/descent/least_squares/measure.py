@@ -50,7 +50,7 @@ def summarise(products: bool, block: Block) -> SufficientStats:
         return SufficientStats(m, 0.0, nothing, nothing, np.zeros((0, n + 1)) if products else None)
     small = m <= 2 * n
     measure = _products if products and not small else _moments
-    shift, inverse = _first_guess(block)
+    shift, inverse, rounding = _first_guess(block)
     for _ in range(4):
         with np.errstate(all="ignore"):  # overflow and NaN show in the squares
             offset, squares, gram = measure(block, shift, inverse)
@@ -65,7 +65,9 @@ def summarise(products: bool, block: Block) -> SufficientStats:
     else:
         raise InputError("The values or the weights span too many orders of magnitude to add up.")
     spread = np.sqrt(squares - offset * offset)
-    stats = SufficientStats(m, block.weight, shift + offset / inverse, spread / inverse, None)
+    stats = SufficientStats(
+        m, block.weight, shift + offset / inverse, spread / inverse, None, rounding=rounding
+    )
     if not products:
         return stats
     if small:
@@ -100,7 +102,8 @@ def _with_root(stats: SufficientStats, correlation: np.ndarray, block: Block) ->
         return stats._replace(root=factor, independent=True)
 
     factor, pivots, rank, _ = lapack.dpstrf(correlation[:n, :n], tol=WEAK_COLUMN)
-    strong, weak = pivots[:rank] - 1, np.append(pivots[rank:] - 1, n)
+    strong = pivots[:rank] - 1
+    weak = np.append(pivots[rank:] - 1, n)
     upper = np.triu(factor[:rank, :rank])
     beside = solve_triangular(upper, correlation[np.ix_(strong, weak)], trans="T")
     recipe = np.zeros((n + 2, len(weak)))
@@ -128,7 +131,8 @@ def _products_with(
 ) -> tuple[np.ndarray, ...]:
     """Mean products of `standardised columns @ recipe` with those columns, and with itself."""
     width, count = recipe.shape
-    across, among = np.zeros((width, count)), np.zeros((count, count))
+    across = np.zeros((width, count))
+    among = np.zeros((count, count))
     for tile in _tiles(block, stats, max(256, (1 << 16) // width)):
         mixed = tile @ recipe
         across += tile.T @ mixed
@@ -136,8 +140,8 @@ def _products_with(
     return across, among
 
 
-def _first_guess(block: Block) -> tuple[np.ndarray, np.ndarray]:
-    """A typical value and a unit for each column, from a few rows that count."""
+def _first_guess(block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A typical value, a unit and the precision of each column, from a few rows that count."""
     rows = block.spaced_rows(15 if block.X.shape[1] <= MAX_COLUMNS else 3)
     X = block.X[rows]
     sample = np.column_stack([X.toarray() if block.is_sparse else X, block.y[rows]])
@@ -145,7 +149,8 @@ def _first_guess(block: Block) -> tuple[np.ndarray, np.ndarray]:
     if not np.isfinite(sample).all():
         block.require_finite()
     # A value from the data, so that a constant column's deviations are exactly zero.
-    return sample[len(rows) // 2], _inverse_unit(np.maximum(-sample[0], sample[-1]))
+    unit = _inverse_unit(np.maximum(-sample[0], sample[-1]))
+    return sample[len(rows) // 2], unit, block.rounding(sample[:, :-1])
 
 
 def _inverse_unit(magnitude: np.ndarray) -> np.ndarray:
@@ -161,7 +166,8 @@ def _magnitudes(block: Block) -> np.ndarray:
 
 def _tiles(block: Block, stats: SufficientStats, step: int) -> Iterator[np.ndarray]:
     """Standardised copies of a few rows at a time, weighted so that their products add to means."""
-    inverse, step = reciprocal(stats.std), min(len(block.y), step)
+    inverse = reciprocal(stats.std)
+    step = min(len(block.y), step)
     tile = np.empty((step, len(inverse) + 1))
     for piece in block.pieces(0, len(block.y), step):
         fill_tile(piece, 0, len(piece.y), stats.mean, inverse, 1 / block.weight, tile)
@@ -170,7 +176,8 @@ def _tiles(block: Block, stats: SufficientStats, step: int) -> Iterator[np.ndarr
 
 def _products(block: Block, shift: np.ndarray, inverse: np.ndarray) -> tuple[np.ndarray, ...]:
     """The means of the shifted columns, of their squares and of their products."""
-    share, step = len(block.y) / block.weight, max(384, (1 << 30) // (len(shift) + 32) ** 2)
+    share = len(block.y) / block.weight
+    step = max(384, (1 << 30) // (len(shift) + 32) ** 2)
     total = block.spread(lambda pieces: products_of(pieces, shift, inverse, share), step)
     total = np.where(np.tri(len(total), dtype=bool), total.T, total)
     gram = total[:-1, :-1] / total[-1, -1]
@@ -179,7 +186,8 @@ def _products(block: Block, shift: np.ndarray, inverse: np.ndarray) -> tuple[np.
 
 def _moments(block: Block, shift: np.ndarray, inverse: np.ndarray) -> tuple[np.ndarray, ...]:
     """Like `_products`, with no products between columns."""
-    shift, inverse = aligned(shift), aligned(inverse)
+    shift = aligned(shift)
+    inverse = aligned(inverse)
 
     def add(pieces: Iterator[Piece]) -> np.ndarray:
         totals = tuple(map(aligned, np.zeros((3, len(shift)))))
@@ -189,6 +197,8 @@ def _moments(block: Block, shift: np.ndarray, inverse: np.ndarray) -> tuple[np.n
 
     offset, squares, stored = block.spread(add)
     if block.is_sparse:
-        absent, zero = stored[-1] - stored, -shift * inverse
-        offset, squares = offset + absent * zero, squares + absent * zero * zero
+        absent = stored[-1] - stored
+        zero = -shift * inverse
+        offset = offset + absent * zero
+        squares = squares + absent * zero * zero
     return offset / stored[-1], squares / stored[-1], np.empty(0)

@@ -1,11 +1,11 @@
-"""The cost that a method descends: a loss over the rows plus a penalty, in one scaling."""
+"""What gradient descent minimises: the mean of Huber's loss plus a penalty, on scaled columns."""
 
 import math
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, eigsh
@@ -20,7 +20,7 @@ from gramian.descent.least_squares.statistics import EPSILON, SufficientStats
 from gramian.descent.losses.huber import next_threshold
 from gramian.descent.penalties import Penalty, least_subgradient
 
-Task = Callable[[Block], np.ndarray]
+Task = Callable[[Block], Any]  # its results on several blocks can be added
 
 
 class State(NamedTuple):
@@ -36,9 +36,33 @@ class State(NamedTuple):
     mean_curvature: float = 1.0
 
 
+class _Totals(NamedTuple):
+    """What one pass adds up, as weighted means over the rows."""
+
+    gradient: np.ndarray
+    loss: float
+    mean_squared_gradient: float
+    mean_curvature: float
+
+    def __add__(self, other: Any) -> "_Totals":
+        return _Totals(*map(operator.add, self, other))
+
+
+class _Standardised(NamedTuple):
+    """How to restate a gradient for standardised columns, and what to compare it with."""
+
+    offset: np.ndarray
+    inverse: np.ndarray
+    target_size: float
+    rounding: float
+
+
 @dataclass
 class Objective:
-    """`delta` is Huber's threshold, infinite for squared loss; `adaptive` lets the fit set it."""
+    """`mean(huber(y, theta[0] + X @ theta[1:], delta)) + penalty(theta)`, with X and y scaled.
+
+    `delta` is infinite for squared loss; if `adaptive`, the fit also estimates it.
+    """
 
     rows: Blocks
     stats: SufficientStats
@@ -60,12 +84,19 @@ class Objective:
     def spectrum(self) -> Spectrum:
         return Spectrum.of(self.stats, self.scaling, self.penalty.l2)
 
+    @cached_property
+    def _has_noisy_directions(self) -> bool:
+        is_collinear = self.stats.root is not None and not self.stats.independent
+        return is_collinear and bool(np.any(self.stats.rounding)) and not self.penalty.l1.any()
+
     def at(self, theta: np.ndarray) -> State:
         """Evaluate a point: from the stats for squared loss, or else in one pass."""
         if self.system is not None and self.delta == math.inf:
             A, b = self.system
             residual = A.dot(theta) - b
-            return State(theta, residual.dot(residual) / 2 + self._price(theta), residual.dot(A))
+            return State(
+                theta, residual.dot(residual) / 2 + self._penalty_value(theta), residual.dot(A)
+            )
         return self.in_one_pass(theta, [self.delta])[0][0]
 
     def at_thresholds(self, theta: np.ndarray, deltas: list[float]) -> list[State]:
@@ -74,18 +105,23 @@ class Objective:
 
     def in_one_pass(
         self, theta: np.ndarray, deltas: list[float], *others: Task
-    ) -> tuple[list[State], list[np.ndarray]]:
-        """`at_thresholds`, and the stats of other tasks that use the same reading of the rows."""
+    ) -> tuple[list[State], list[Any]]:
+        """`at_thresholds`, and the results of `others`, from the same pass over the rows."""
         tasks = [*(self._totals(theta, delta, 1.0) for delta in deltas), *others]
-        stats = self.rows.reduce(partial(_run_each, tasks), _add_each)
-        price, totals = self._price(theta), stats[: len(deltas)]
-        states = [State(theta, t[-3] + price, t[:-3], t[-2], t[-1]) for t in totals]
-        return states, stats[len(deltas) :]
+        results = self.rows.reduce(partial(_run_each, tasks), _add_each)
+        penalty = self._penalty_value(theta)
+        states = [
+            State(theta, t.loss + penalty, t.gradient, t.mean_squared_gradient, t.mean_curvature)
+            for t in results[: len(deltas)]
+        ]
+        return states, results[len(deltas) :]
 
     def hessian_times(self, direction: np.ndarray) -> np.ndarray:
         """The product with the Hessian of squared loss plus L2, which bounds Huber's."""
         if self.system is None:
-            product = self.rows.reduce(self._totals(direction, math.inf, 0.0), operator.add)[:-3]
+            product = self.rows.reduce(
+                self._totals(direction, math.inf, 0.0), operator.add
+            ).gradient
         else:
             product = self.system[0].dot(direction).dot(self.system[0])
         return product + self.penalty.l2 * direction if self.penalised else product
@@ -109,11 +145,14 @@ class Objective:
         return least_subgradient(state.theta, state.gradient, self.penalty)
 
     def gradient_norm(self, state: State) -> float:
-        """How far from a minimum: the largest slope with columns and target standardised."""
-        offset, inverse, size, rounding = self._yardstick
-        slope = self.subgradient(state)
-        largest = float(np.abs((slope - offset * slope[0]) * inverse).max())
-        # On exact data an adaptive threshold shrinks until no slope could be small beside it.
+        """The largest entry of the least subgradient, with columns and target standardised."""
+        offset, inverse, size, rounding = self._standardised
+        gradient = self.subgradient(state)
+        if self._has_noisy_directions:  # what is left along them is the columns' own rounding
+            flat = self.spectrum.flat
+            gradient = gradient - flat @ (gradient @ flat)
+        largest = float(np.abs((gradient - offset * gradient[0]) * inverse).max())
+        # On exact data an adaptive threshold shrinks until no gradient could be small beside it.
         scale = max(min(size, self.delta), 1e-6 * size * self.adaptive)
         return max(largest - rounding, 0.0) / scale
 
@@ -122,21 +161,22 @@ class Objective:
         return abs(self.proposed_threshold(state) / self.delta - 1) if self.adaptive else 0.0
 
     def proposed_threshold(self, state: State) -> float:
-        _, _, size, rounding = self._yardstick
+        _, _, size, rounding = self._standardised
         return max(next_threshold(state.mean_squared_gradient), 1e-10 * size, 1e3 * rounding)
 
     @cached_property
-    def _yardstick(self) -> tuple[np.ndarray, np.ndarray, float, float]:
-        scaling, balanced = self.scaling, Scaling.balanced(self.stats, self.scaling.has_intercept)
+    def _standardised(self) -> _Standardised:
+        scaling = self.scaling
+        balanced = Scaling.balanced(self.stats, self.scaling.has_intercept)
         offset = (balanced.center - scaling.center) * scaling.inverse
         ratio = balanced.inverse / np.where(scaling.inverse, scaling.inverse, 1)
         inverse = np.concatenate([[1.0], ratio[:-1]])
         if self.penalised:
             inverse /= np.hypot(1, inverse * np.sqrt(self.penalty.l2))
         rounding = 32 * EPSILON * (1 / ratio[-1] + abs(offset[-1]))
-        return np.concatenate([[0.0], offset[:-1]]), inverse, 1 / ratio[-1], rounding
+        return _Standardised(np.concatenate([[0.0], offset[:-1]]), inverse, 1 / ratio[-1], rounding)
 
-    def _price(self, theta: np.ndarray) -> float:
+    def _penalty_value(self, theta: np.ndarray) -> float:
         return self.penalty.value(theta) if self.penalised else 0.0
 
     def _totals(self, theta: np.ndarray, delta: float, target: float) -> Task:
@@ -144,24 +184,24 @@ class Objective:
         return partial(_block_totals, self.scaling, theta, delta, target, share)
 
 
-def _run_each(tasks: list[Task], block: Block) -> list[np.ndarray]:
+def _run_each(tasks: list[Task], block: Block) -> list[Any]:
     return [task(block) for task in tasks]
 
 
-def _add_each(first: list[np.ndarray], second: list[np.ndarray]) -> list[np.ndarray]:
+def _add_each(first: list[Any], second: list[Any]) -> list[Any]:
     return [*map(operator.add, first, second)]
 
 
 def _block_totals(
     scaling: Scaling, theta: np.ndarray, delta: float, target: float, share: float, block: Block
-) -> np.ndarray:
-    """One block's part of the gradient, then of the loss, mean squared slope and mean_curvature."""
+) -> _Totals:
+    """One block's part of the totals. A `target` of 0 takes y as zero, for a Hessian product."""
     n = len(theta) - 1
     if block.weight == 0:
-        return np.zeros(n + 4)
-    shift, _, lag = scaling.for_rows(block)
+        return _Totals(np.zeros(n + 1), 0.0, 0.0, 0.0)
+    shift, _, center_offset = scaling.for_rows(block)
     coef = aligned(np.append(theta[1:], -target) * scaling.inverse)
-    intercept = theta[0] * scaling.has_intercept - (lag * theta[1:]).sum()
+    intercept = theta[0] * scaling.has_intercept - (center_offset * theta[1:]).sum()
 
     def add(pieces: Iterator[Piece]) -> np.ndarray:
         out = aligned(np.zeros(n + 4))
@@ -170,5 +210,7 @@ def _block_totals(
         return out
 
     out = block.spread(add)
-    columns = out[:n] * scaling.inverse[:-1] - lag * out[n]
-    return np.concatenate([[out[n] * scaling.has_intercept], columns, out[n + 1 :]])
+    mean_gradient, loss, mean_square, mean_curvature = out[n:]
+    columns = out[:n] * scaling.inverse[:-1] - center_offset * mean_gradient
+    gradient = np.concatenate([[mean_gradient * scaling.has_intercept], columns])
+    return _Totals(gradient, loss, mean_square, mean_curvature)

@@ -22,9 +22,11 @@ class Scaling(NamedTuple):
     @classmethod
     def stated(cls, stats: SufficientStats, standardize: bool, has_intercept: bool) -> "Scaling":
         """The scaling of `theta_`, of the penalty and of a numeric learning rate."""
-        center, inverse = np.zeros(len(stats.std)), np.ones(len(stats.std))
+        center = np.zeros(len(stats.std))
+        inverse = np.ones(len(stats.std))
         if standardize and has_intercept:
-            center[:-1], inverse[:-1] = stats.mean[:-1], reciprocal(stats.std[:-1])
+            center[:-1] = stats.mean[:-1]
+            inverse[:-1] = reciprocal(stats.std[:-1])
         elif standardize:
             inverse[:-1] = 1 / np.where(stats.std[:-1], stats.std[:-1], 1)
         return cls(center, inverse, has_intercept)
@@ -37,7 +39,8 @@ class Scaling(NamedTuple):
 
         `ridge` is the root of the curvature that a penalty adds to each column, in its units.
         """
-        mean, std = stats.mean.copy(), stats.std.copy()
+        mean = stats.mean.copy()
+        std = stats.std.copy()
         if stats.typical is not None:
             mean[-1], std[-1] = stats.typical
         size = std if has_intercept else np.hypot(std, mean)
@@ -65,17 +68,20 @@ class Scaling(NamedTuple):
     def system(self, stats: SufficientStats) -> tuple[np.ndarray, np.ndarray]:
         """A few rows (A, b) for which `|A @ theta - b|^2` is the data's mean squared residual."""
         assert stats.root is not None
-        offset, spread = (stats.mean - self.center) * self.inverse, stats.std * self.inverse
+        offset = (stats.mean - self.center) * self.inverse
+        spread = stats.std * self.inverse
         A = np.zeros((len(stats.root) + 1, len(offset)))
-        A[0, 0], A[0, 1:] = self.has_intercept, offset[:-1]
+        A[0, 0] = self.has_intercept
+        A[0, 1:] = offset[:-1]
         np.multiply(stats.root[:, :-1], spread[:-1], out=A[1:, 1:])
         return A, np.concatenate([offset[-1:], stats.root[:, -1] * spread[-1]])
 
     def for_rows(self, block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """A `shift` of each stored value, the `inverse`, and the `lag` that the shift leaves over.
+        """How compiled loops scale a block: `(value - shift) * inverse - center_offset`.
 
-        Sparse rows stay sparse: their columns are centred in the algebra, as `x * inverse - lag`.
-        That would cancel the digits of a column far from zero, but every row stores such a column.
+        Dense values are shifted by the whole centre. Sparse ones are not shifted, so that zeros
+        stay zeros, and `center_offset` is applied in the algebra. The exception is a column far
+        from zero, whose digits that would cancel; every row stores such a column anyway.
         """
         shift = aligned(self.center)
         if block.is_sparse:

@@ -9,7 +9,7 @@ from gramian.descent.least_squares.statistics import EPSILON, SufficientStats
 
 
 class Spectrum(NamedTuple):
-    """The directions of a scaling, split into those with curvature and the flat ones.
+    """The directions of the scaled coefficients, split into those with curvature and the flat ones.
 
     `whitener @ whitener.T` is the pseudo-inverse of the curvature, `flat` has orthonormal columns,
     and `margin` is how many times the weakest direction that was kept exceeds rounding error.
@@ -29,6 +29,7 @@ class Spectrum(NamedTuple):
         # Kelvin and Celsius are collinear only to the rounding of the larger, so the noise in a
         # column grows with its distance from zero.
         noise = 1e-13 + 4 * EPSILON * np.append(0, np.abs(stats.mean * scaling.inverse)[:-1])
+        noise[1:] += stats.noise * scaling.inverse[:-1]
         _, values, vectors = np.linalg.svd(A / noise, full_matrices=len(A) < len(noise))
         rank = int((values > 1).sum())
         directions = vectors.T / noise[:, None]

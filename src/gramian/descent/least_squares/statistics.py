@@ -1,6 +1,6 @@
 """What least squares needs from the rows, in a form that adds up across blocks.
 
-The stats of products are kept as a square root of the correlation matrix. The matrix itself would
+The sums of products are kept as a square root of the correlation matrix. The matrix itself would
 lose twice as many digits to collinear columns.
 """
 
@@ -11,7 +11,7 @@ from scipy.linalg import lapack
 
 EPSILON = float(np.finfo(np.float64).eps)
 
-# The share of its variance that a column, or the target, must have to itself for plain stats of
+# The share of its variance that a column, or the target, must have to itself for plain sums of
 # products to resolve it. Below this, its residual is measured from the rows.
 WEAK_COLUMN = 1e-4
 _WEAK_TARGET = 1e-9
@@ -23,6 +23,7 @@ class SufficientStats(NamedTuple):
     `root.T @ root` is the correlation matrix, zero for constant columns; None if not measured.
     `independent` promises that no column is close to a combination of the others.
     `typical` is a centre and a spread of the target that outliers do not move, if measured.
+    `rounding` is the relative precision of each column that came in a narrow float, and else 0.
     """
 
     rows: int
@@ -32,15 +33,27 @@ class SufficientStats(NamedTuple):
     root: np.ndarray | None
     independent: bool = False
     typical: tuple[float, float] | None = None
+    rounding: np.ndarray | float = 0.0
 
     @property
     def n_features(self) -> int:
         return len(self.mean) - 1
 
+    @property
+    def noise(self) -> np.ndarray:
+        """A bound on each column's rounding error from narrow floats, in its own units."""
+        return rounding_noise(self.rounding, self.mean[:-1], self.std[:-1])
+
+
+def rounding_noise(rounding: np.ndarray | float, mean: np.ndarray, std: np.ndarray) -> np.ndarray:
+    """Four times the error of one rounding, since a column may be the result of a few."""
+    return 2 * rounding * np.hypot(mean, std)
+
 
 def merge(first: SufficientStats, second: SufficientStats) -> SufficientStats:
     """The stats of two sets of rows together, by the update of Chan, Golub and LeVeque."""
-    rows, weight = first.rows + second.rows, first.weight + second.weight
+    rows = first.rows + second.rows
+    weight = first.weight + second.weight
     if not first.weight or not second.weight:
         return (first if first.weight else second)._replace(rows=rows)
     shares = first.weight / weight, second.weight / weight
@@ -49,10 +62,13 @@ def merge(first: SufficientStats, second: SufficientStats) -> SufficientStats:
     between = apart * (shares[0] * shares[1]) ** 0.5
     std = np.hypot(np.hypot(*within), between)
     mean = first.mean + apart * shares[1] if shares[1] <= 0.5 else second.mean - apart * shares[0]
-    stats = SufficientStats(rows, weight, mean, std, None)
+    stats = SufficientStats(
+        rows, weight, mean, std, None, rounding=np.maximum(first.rounding, second.rounding)
+    )
     if first.root is None or second.root is None:
         return stats
-    stack, unit = np.vstack([first.root, second.root, between]), reciprocal(std)
+    stack = np.vstack([first.root, second.root, between])
+    unit = reciprocal(std)
     stack[: len(first.root)] *= within[0] * unit
     stack[len(first.root) : -1] *= within[1] * unit
     stack[-1] *= unit
@@ -63,6 +79,11 @@ def without_rounding(stats: SufficientStats) -> SufficientStats:
     """Make constant the columns that vary only in their last bits, as a total of shares does."""
     varies = stats.std > 16 * EPSILON * np.abs(stats.mean)
     varies[-1] = True
+    if np.any(stats.rounding):
+        noise = stats.noise
+        varies[:-1] &= stats.std[:-1] > noise / 2
+        if (noise**2 > WEAK_COLUMN * stats.std[:-1] ** 2).any():
+            stats = stats._replace(independent=False)
     if varies.all():
         return stats
     root = None if stats.root is None else stats.root * varies
@@ -84,7 +105,7 @@ def strong_root(correlation: np.ndarray) -> np.ndarray | None:
 
 
 def from_stack(stats: SufficientStats, stack: np.ndarray) -> SufficientStats:
-    """Give the stats the shortest root with the products of `stack`."""
+    """Set `root` to a triangular matrix with the same Gram matrix as `stack`."""
     if len(stack) >= stack.shape[1] and (factor := strong_root(stack.T @ stack)) is not None:
         return stats._replace(root=factor, independent=True)
     root = np.asarray(np.linalg.qr(stack, mode="r"))

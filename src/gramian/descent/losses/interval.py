@@ -85,7 +85,7 @@ class Hinge(IntervalLoss):
         self, y: np.ndarray, weights: np.ndarray, predictions: np.ndarray
     ) -> Derivatives:
         out = Derivatives.empty(len(predictions), predictions)
-        _hinge(y, weights, predictions, self.labels, self.positive_weights, *self.shape, *out)
+        fill_hinge(y, weights, predictions, self.labels, self.positive_weights, *self.shape, *out)
         return out
 
     def intervals(self, y: np.ndarray, weights: np.ndarray) -> Intervals:
@@ -108,7 +108,7 @@ class EpsilonInsensitive(IntervalLoss):
         self, y: np.ndarray, weights: np.ndarray, predictions: np.ndarray
     ) -> Derivatives:
         out = Derivatives.empty(1, predictions)
-        _epsilon_insensitive(y, weights, predictions, float(self.epsilon), *self.shape, *out)
+        fill_epsilon_insensitive(y, weights, predictions, float(self.epsilon), *self.shape, *out)
         return out
 
     def intervals(self, y: np.ndarray, weights: np.ndarray) -> Intervals:
@@ -126,7 +126,7 @@ def _huberised(distance: float, weight: float, delta: float) -> tuple[float, flo
 
 
 @jit(reorder=True)
-def _hinge(
+def fill_hinge(
     y: np.ndarray,
     weights: np.ndarray,
     predictions: np.ndarray,
@@ -154,7 +154,7 @@ def _hinge(
 
 
 @jit(reorder=True)
-def _epsilon_insensitive(
+def fill_epsilon_insensitive(
     y: np.ndarray,
     weights: np.ndarray,
     predictions: np.ndarray,

@@ -21,7 +21,7 @@ class Logistic(Loss):
         self, y: np.ndarray, weights: np.ndarray, predictions: np.ndarray
     ) -> Derivatives:
         out = Derivatives.empty(1, predictions)
-        _logistic(y, weights, predictions, *out)
+        fill_logistic(y, weights, predictions, *out)
         return out
 
 
@@ -63,7 +63,7 @@ def _log1p(x: float) -> float:
 
 
 @jit(reorder=True)
-def _logistic(
+def fill_logistic(
     y: np.ndarray,
     weights: np.ndarray,
     predictions: np.ndarray,

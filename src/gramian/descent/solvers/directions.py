@@ -19,23 +19,24 @@ from gramian.descent.solvers.options import LinearMap
 
 Array = np.ndarray
 
-MAX_TERMS = 2049  # in one problem whose Hessian is formed: 32 MB
+_MAX_TERMS = 2049  # in one problem whose Hessian is formed: 32 MB
 _MAX_ENTRIES = 1 << 24  # in all the Hessians together
 _MAX_PAIRS = 1 << 13  # of a coupled loss's outputs; each has a weight for every row of a piece
 _MAX_PRODUCTS = 1000  # for one step
 # Of the loss's diagonal in the preconditioner, as in LIBLINEAR. All of it would scatter the many
 # eigenvalues that equal the penalty's.
 _DIAGONAL_SHARE = 0.01
-_FEW_PRODUCTS = 12  # conjugate gradient seldom needs fewer, on average over a fit
+_FEW_PRODUCTS = 20  # conjugate gradient seldom needs fewer, on average over a fit
 
 # Nanoseconds, measured on an AMD Zen 3 core. Only their ratios matter.
-_CALL = 60_000.0
+_CALL = 100_000.0
 _DENSE_PRODUCT = 0.35  # for each value of X
 _SPARSE_PRODUCT = 2.0
 _DENSE_GRAM = 0.06  # for each multiply-add
 _SPARSE_GRAM = 0.7
 _FACTOR = 0.1
 _UPDATED_SHARE = 0.5  # of the rows that a step sums again
+_COUPLED_SHARE = 1.5  # a coupled loss sums all, and first makes the weights of its pairs
 
 
 def hessian_cost(datafit: Datafit) -> float:
@@ -44,19 +45,34 @@ def hessian_cost(datafit: Datafit) -> float:
     outputs, terms = datafit.coef.shape
     problems = len(datafit.value)
     size = terms * outputs // problems
-    if size > MAX_TERMS or problems * size**2 > _MAX_ENTRIES or gram_count(loss) > _MAX_PAIRS:
+    if size > _MAX_TERMS or problems * size**2 > _MAX_ENTRIES or gram_count(loss) > _MAX_PAIRS:
         return math.inf
     block = datafit.blocks
     if not isinstance(block, Block):  # reading chunks outlasts the arithmetic
         return 1.0
+    product, forming = _times(datafit, block)
+    return forming / (product + _CALL)
+
+
+def step_time(datafit: Datafit) -> float:
+    """The nanoseconds that one thread takes for a step that factors, for rows in memory."""
+    assert isinstance(datafit.blocks, Block)
+    return sum(_times(datafit, datafit.blocks))
+
+
+def _times(datafit: Datafit, block: Block) -> tuple[float, float]:
+    """Of a product with the Hessians, and of forming and factoring them."""
+    outputs, terms = datafit.coef.shape
+    problems = len(datafit.value)
     if block.is_sparse:
         product = _SPARSE_PRODUCT * block.n_values
         gram = _SPARSE_GRAM * block.n_values**2 / len(block.y)  # rows differ in length: no half
     else:
         product = _DENSE_PRODUCT * len(block.y) * (terms + 8)
         gram = _DENSE_GRAM * len(block.y) * (terms + 8) ** 2 / 2
-    forming = _UPDATED_SHARE * gram_count(loss) * gram + _FACTOR * problems * size**3 / 6
-    return forming / (outputs * product + _CALL)
+    factoring = _FACTOR * problems * (terms * outputs / problems) ** 3 / 6
+    share = _COUPLED_SHARE if datafit.loss.coupled else _UPDATED_SHARE
+    return outputs * product, share * gram_count(datafit.loss) * gram + factoring
 
 
 def is_narrow(datafit: Datafit) -> bool:

@@ -10,6 +10,7 @@ from gramian.data.block import VALUES_PER_CALL, Block
 from gramian.descent.losses.huber import huber_gradient, huber_value
 from gramian.descent.losses.interval import IntervalLoss
 from gramian.descent.solvers.options import NewtonOptions, Solution
+from gramian.descent.solvers.rules import target_for
 from gramian.descent.solvers.smoothing import gap_for
 from gramian.runtime.jit import jit
 from gramian.runtime.raw import borrowed, prefetch
@@ -18,6 +19,7 @@ from gramian.runtime.threads import checkpoint, tracked_map
 Array = np.ndarray
 
 _AHEAD = 4  # rows between asking for one and using it
+_GAP_OVER_ERROR = 5  # an epoch meets rows before it corrects them, so its gap overstates the error
 _TRIAL_EPOCHS = 6  # before the pace is judged
 _RECHECK = 1e-4  # shrunk rows return each time the gap of the others has fallen by this factor
 
@@ -39,8 +41,8 @@ class DualCoordinateDescent:
 
     The intercept is the coefficient of a constant column of value `intercept_scaling`, times that
     value. The dual has one variable a row, with `coef = dual @ X`. Each in turn is set to its best
-    value, in random order, and rows that rest at a bound are shrunk away: the method of LIBLINEAR
-    (Hsieh, Chang, Lin, Keerthi and Sundararajan, 2008). It stops on the duality gap.
+    value, in random order, and rows that rest at a bound are shrunk away: LIBLINEAR's method,
+    which it cites as Algorithm 3 of Hsieh and others (ICML 2008). It stops on the duality gap.
 
     Each solve starts from the dual variables of the one before.
     """
@@ -78,7 +80,7 @@ class DualCoordinateDescent:
         X = block.view()
         coef = self._coef[output]
         dual = self._dual[output]
-        goal = max(options.tol**2, 1e-22) if loss.smooth else gap_for(options.tol)
+        goal = _GAP_OVER_ERROR * target_for(options.tol) if loss.smooth else gap_for(options.tol)
         every_row = np.flatnonzero(weights)
         random = np.random.default_rng(output)
         rows_per_call = 1 + VALUES_PER_CALL * len(block.y) // (1 + block.n_values)

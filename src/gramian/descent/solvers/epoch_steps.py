@@ -1,4 +1,4 @@
-"""The compiled steps of an epoch. `frame` is the (shift, inverse, lag) of `Scaling.for_rows`."""
+"""The compiled steps of an epoch. `frame` is the result of `Scaling.for_rows`."""
 
 from typing import Any, NamedTuple
 
@@ -21,24 +21,26 @@ class Plan(NamedTuple):
     batch_size: int
     sync_every: int  # rows between updates that touch every coefficient
     delta: float
-    reduced: bool
+    reduced: bool  # whether a row's gradient at the anchor is subtracted, as in SVRG
     has_intercept: bool
 
 
 @jit(inline=True, reorder=True)
-def _products(X: Any, row: int, frame: Any, now: Array, then: Array) -> tuple[float, float, float]:
-    """A scaled row's products with the coefficients, the anchor's and the lag."""
-    shift, inverse, lag = frame
-    with_now = with_then = with_lag = 0.0
+def _products(
+    X: Any, row: int, frame: Any, now: Array, at_anchor: Array
+) -> tuple[float, float, float]:
+    """A scaled row's products with the coefficients, the anchor's and the center_offset."""
+    shift, inverse, center_offset = frame
+    with_now = with_anchor = with_offset = 0.0
     first, last = span(X, row)
     for position in range(first, last):
         j, value = entry(X, row, position)
         scaled = (value - shift[j]) * inverse[j]
         with_now += scaled * now[j]
-        with_then += scaled * then[j]
+        with_anchor += scaled * at_anchor[j]
         if is_sparse(X):
-            with_lag += scaled * lag[j]
-    return with_now, with_then, with_lag
+            with_offset += scaled * center_offset[j]
+    return with_now, with_anchor, with_offset
 
 
 @jit(inline=True, reorder=True)
@@ -60,20 +62,27 @@ def take_steps(
     drift: Array,
     penalty: Any,
     theta: Array,
-    last_settled: Array,
+    last_synced: Array,
 ) -> None:
     """Step through the rows in `order`, after `done` others, changing `theta` in place.
 
-    Between syncs the true coefficients are `coef + pending_centering * lag`, so a step on centred
-    columns touches only the entries that a sparse row stores.
+    The penalty, the anchor's full gradient `drift` and the centring of sparse columns touch every
+    coefficient, so they are applied only at a sync, every `plan.sync_every` rows. In between, the
+    true coefficients are `coef + pending_centering * center_offset`.
     """
-    X, y, weights = piece.X, piece.y, piece.weights
-    shift, inverse, lag = frame
-    coef, then = theta[1:], anchor[1:]
-    lag_lag, lag_then, lag_coef = _inner(lag, lag), _inner(lag, then), _inner(lag, coef)
-    pushes, lags = np.empty(plan.batch_size), np.empty(plan.batch_size)
+    X, y, weights, _ = piece
+    shift, inverse, center_offset = frame
+    coef = theta[1:]
+    at_anchor = anchor[1:]
+    offset_square = _inner(center_offset, center_offset)
+    offset_at_anchor = _inner(center_offset, at_anchor)
+    offset_at_coef = _inner(center_offset, coef)
+    factors = np.empty(plan.batch_size)
+    row_offsets = np.empty(plan.batch_size)
     pending_centering = elapsed = 0.0
-    settled, stop, lead = 0, len(order), look_ahead(X)
+    synced = 0
+    stop = len(order)
+    lead = look_ahead(X)
     for begin in range(0, stop, plan.batch_size):
         size = min(plan.batch_size, stop - begin)
         rate = plan.rate - plan.decay * (done + begin)
@@ -83,43 +92,54 @@ def take_steps(
             prefetch(y, ahead)
             prefetch(weights, ahead)
             row = order[begin + k]
-            now, before, lags[k] = _products(X, row, frame, coef, then)
+            now, before, row_offsets[k] = _products(X, row, frame, coef, at_anchor)
             target = (y[row] - shift[-1]) * inverse[-1]
-            residual = theta[0] + now - lag_coef + pending_centering * (lags[k] - lag_lag) - target
-            slope = huber_gradient(residual, plan.delta)
+            residual = (
+                theta[0]
+                + now
+                - offset_at_coef
+                + pending_centering * (row_offsets[k] - offset_square)
+                - target
+            )
+            gradient = huber_gradient(residual, plan.delta)
             if plan.reduced:
-                slope -= huber_gradient(anchor[0] + before - lag_then - target, plan.delta)
-            pushes[k] = rate / size * weight_of(weights, row) * slope
+                gradient -= huber_gradient(
+                    anchor[0] + before - offset_at_anchor - target, plan.delta
+                )
+            factors[k] = rate / size * weight_of(weights, row) * gradient
         for k in range(size):
-            row, push = order[begin + k], pushes[k]
+            row = order[begin + k]
+            factor = factors[k]
             prefetch_row(X, order[min(begin + k + lead, stop - 1)], 1)
             first, last = span(X, row)
             for position in range(first, last):
                 j, value = entry(X, row, position)
-                coef[j] -= push * ((value - shift[j]) * inverse[j])
-            theta[0] -= push * plan.has_intercept
-            lag_coef -= push * lags[k]
-            pending_centering += push
+                coef[j] -= factor * ((value - shift[j]) * inverse[j])
+            theta[0] -= factor * plan.has_intercept
+            offset_at_coef -= factor * row_offsets[k]
+            pending_centering += factor
         elapsed += rate
-        if begin + size - settled >= plan.sync_every or begin + size == stop:
+        if begin + size - synced >= plan.sync_every or begin + size == stop:
             if is_sparse(X):
                 for column in range(len(coef)):
-                    coef[column] += pending_centering * lag[column]
-            penalised_step(theta, last_settled, drift, elapsed, penalty)
-            lag_coef = _inner(lag, coef) if is_sparse(X) else 0.0
-            pending_centering, elapsed, settled = 0.0, 0.0, begin + size
+                    coef[column] += pending_centering * center_offset[column]
+            penalised_step(theta, last_synced, drift, elapsed, penalty)
+            offset_at_coef = _inner(center_offset, coef) if is_sparse(X) else 0.0
+            pending_centering = 0.0
+            elapsed = 0.0
+            synced = begin + size
 
 
 @jit(reorder=True)
 def fill_lengths(X: Any, frame: Any, out: Array) -> None:
     """The squared length of each centred and scaled row."""
-    shift, inverse, lag = frame
-    lag_lag = _inner(lag, lag)
+    shift, inverse, center_offset = frame
+    offset_square = _inner(center_offset, center_offset)
     for row in range(len(out)):
-        total = lag_lag
+        total = offset_square
         first, last = span(X, row)
         for position in range(first, last):
             j, value = entry(X, row, position)
             scaled = (value - shift[j]) * inverse[j]
-            total += scaled * (scaled - 2 * lag[j]) if is_sparse(X) else scaled * scaled
+            total += scaled * (scaled - 2 * center_offset[j]) if is_sparse(X) else scaled * scaled
         out[row] = total

@@ -1,8 +1,8 @@
 """One epoch of stochastic or mini-batch steps.
 
 With variance reduction (SVRG: Johnson and Zhang, 2013) a row contributes only the change in its
-slope since the epoch began, and the full gradient at that anchor supplies the rest. The noise then
-vanishes at the minimum, and the order of the rows among blocks cannot bias the answer.
+gradient since the epoch began, and the full gradient at that anchor supplies the rest. The noise
+then vanishes at the minimum, and the order of the rows among blocks cannot bias the answer.
 """
 
 import math
@@ -68,7 +68,8 @@ class Epochs:
             reduced=self.scheduled or not whole,
             has_intercept=objective.scaling.has_intercept,
         )
-        seed, kept = int(self.random.integers(2**63)), self._kept if whole else None
+        seed = int(self.random.integers(2**63))
+        kept = self._kept if whole else None
         return _Epoch(
             objective.scaling, objective.penalty, start, anchor, plan, self.scheduled, seed, kept
         )
@@ -111,7 +112,7 @@ class _Epoch:
         plan = self.plan._replace(batch_size=min(self.plan.batch_size, visits))
         if not (self.scheduled or block.is_sparse):
             return plan
-        # Settling costs as much as a dense row, and L2 must not overshoot between settlements.
+        # A sync costs as much as a dense row, and L2 must not overshoot between two.
         rows_per_sweep = block.X.shape[0] * block.X.shape[1] / max(block.X.size, 1)
         longest = plan.batch_size / max(2 * plan.rate * self.penalty.l2.max(), 1e-12)
         usual = rows_per_sweep * (8 if self.scheduled else 1 / 64)
@@ -127,8 +128,9 @@ class _Epoch:
             drift,
             self.penalty,
         )
-        theta, settled = aligned(self.start, 1), aligned(self.start, 1)
+        theta = aligned(self.start, 1)
+        synced = aligned(self.start, 1)
         step = plan.batch_size * math.ceil(block.rows_per_call / plan.batch_size)
         for count, (piece, rows) in enumerate(block.visit(order, weights, step)):
-            take_steps(piece, rows, count * step, *shared, theta, settled)
+            take_steps(piece, rows, count * step, *shared, theta, synced)
         return theta

@@ -1,4 +1,7 @@
-"""The descents. Each yields the state after every step, and the caller decides when to stop."""
+"""First-order methods on an `Objective`, over `theta` of shape (n_features + 1,).
+
+Each yields the state after every step, and the caller decides when to stop.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -78,25 +81,32 @@ def fixed_rate(
 
 
 def conjugate_gradient(objective: Objective, state: State, aim: float) -> Iterator[State]:
-    """Minimise a quadratic cost, each step keeping what the earlier ones gained."""
+    """Hestenes and Stiefel's method for a quadratic cost, until the gradient's norm is `aim`."""
     summed = objective.system is not None
     if summed and not objective.stats.independent:
         aim = max(aim, 1e-6)  # further on, plain steps would chase rounding error
-    theta, cost, slope = state.theta, state.cost, objective.subgradient(state)
-    direction, length = slope, slope.dot(slope)
+    elif not summed:  # likewise for the columns' own rounding
+        aim = max(aim, min((objective.stats.noise * objective.scaling.inverse[:-1]).max(), 5e-7))
+    theta = state.theta
+    cost = state.cost
+    gradient = objective.subgradient(state)
+    direction = gradient
+    length = gradient.dot(gradient)
     for _ in range(min(len(theta) + 2, _PLAIN_STEPS) if summed else 2**62):
-        bent = objective.hessian_times(direction)
-        curvature = direction.dot(bent)
+        product = objective.hessian_times(direction)
+        curvature = direction.dot(product)
         if length <= aim * aim or curvature <= 1e-15 * direction.dot(direction):
             break
         rate = length / curvature
-        theta, slope = theta - rate * direction, slope - rate * bent
+        theta = theta - rate * direction
+        gradient = gradient - rate * product
         cost = max(cost - rate * length / 2, 0.0)
-        previous, length = length, slope.dot(slope)
-        direction = slope + length / previous * direction
+        previous = length
+        length = gradient.dot(gradient)
+        direction = gradient + length / previous * direction
         if length > aim * aim:
-            yield State(theta, cost, slope)
-    # Cost and slope were carried along by recurrence, so end on measured ones.
+            yield State(theta, cost, gradient)
+    # Cost and gradient were carried along by recurrence, so end on measured ones.
     state = objective.at(theta)
     if summed and not (objective.stats.independent and objective.gradient_norm(state) <= 10 * aim):
         flat = objective.spectrum.flat
@@ -132,9 +142,12 @@ def _epoch_move(epochs: Epochs) -> Move:
 def accelerated(objective: Objective, state: State, epochs: Epochs | None) -> Iterator[State]:
     """Take batch steps, or `epochs`, with Nesterov's momentum. Undo any that raises the cost."""
     move = _batch_move(objective) if epochs is None else _epoch_move(epochs)
-    landed, run, pace = state.theta, 0, 1.0
+    landed = state.theta
+    run = 0
+    pace = 1.0
     while pace > 1e-14:
-        previous, deltas = landed, _thresholds(objective, state)
+        previous = landed
+        deltas = _thresholds(objective, state)
         with np.errstate(all="ignore"):
             landed = move(state, pace / state.mean_curvature)
             ahead = landed + run / (run + 3) * (landed - previous)
@@ -152,17 +165,20 @@ def accelerated(objective: Objective, state: State, epochs: Epochs | None) -> It
             # Momentum only disturbs a descent that is already fast, or that overshoots.
             slow = objective.gradient_norm(trial) > objective.gradient_norm(state) / 3
             run = (run + 1) * (slow and best > 0.7)
-            state, objective.delta = trials[-1], deltas[-1]
+            state = trials[-1]
+            objective.delta = deltas[-1]
         else:
-            landed, run = state.theta, 0
+            landed = state.theta
+            run = 0
         yield state
 
 
 def _change(objective: Objective, old: State, new: State) -> tuple[float, float]:
-    """The change in cost, and the change that the old slope promised."""
-    step, penalty = new.theta - old.theta, objective.penalty
+    """The change in cost, and the change that the old gradient promised."""
+    step = new.theta - old.theta
+    penalty = objective.penalty
     rise = new.cost - old.cost
-    if abs(rise) < 1e-11 * old.cost:  # lost in rounding, while the slopes still tell
+    if abs(rise) < 1e-11 * old.cost:  # lost in rounding, while the gradients still tell
         middle = (old.gradient + new.gradient) / 2 + penalty.l2_gradient(old.theta + step / 2)
         rise = (middle * step + penalty.l1 * (np.abs(new.theta) - np.abs(old.theta))).sum()
     return float(rise), min(float((objective.subgradient(old) * step).sum()), 0.0)

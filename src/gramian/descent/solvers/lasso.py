@@ -21,7 +21,7 @@ _MAX_PRODUCTS = 500
 
 
 def lasso_by_matrix(hessians: Array, gradient: Array, coef: Array, l1: Array) -> Array:
-    """Solve with each problem's H at hand, by coordinate descent as in GLMNET.
+    """Solve with each problem's H at hand, by cyclic coordinate descent.
 
     Coordinate descent crawls where columns are correlated, so between rounds of it the
     coefficients that are not zero are solved for exactly.

@@ -5,13 +5,10 @@ import numpy as np
 from gramian.descent.datafit import Datafit
 from gramian.descent.losses.base import Outputs
 from gramian.descent.penalties import Quadratic
+from gramian.descent.solvers import rules
 from gramian.descent.solvers.options import inner
 
 Array = np.ndarray
-
-_LONGEST = 4.0  # in whole steps; on separable rows the minimum is at infinity
-_FLAT = 0.05  # the share of the first slope that counts as none
-_ROUNDS = 60
 
 
 def search_line(
@@ -33,28 +30,21 @@ def search_line(
     penalty_slope = inner(bent, start, problems)
     penalty_curvature = inner(bent, step, problems)
     low = np.zeros(problems)
-    high = np.full(problems, _LONGEST if penalty.l1 is None else 1.0)
+    high = np.full(problems, rules.LONGEST if penalty.l1 is None else 1.0)
     found = np.zeros(problems, bool)
     with np.errstate(all="ignore"):
         length = np.fmin(decrement / np.maximum(decrement + end_slope, 0), 0.99 * high)
-        for _ in range(_ROUNDS):
-            slope, curvature = datafit.along_last_move(length, outputs)
-            slope += penalty_slope + length * penalty_curvature
-            if penalty.l1 is not None:
-                signs = np.sign(start + length[:, None] * step)
-                slope += inner(penalty.l1 * signs, step, problems)
-            low = np.where(slope <= 0, length, low)
-            high = np.where(slope <= 0, high, length)
-            # A small rising slope proves a decrease only near a point where the slope still fell.
-            flat = (np.abs(slope) <= _FLAT * decrement) & (
-                slope * (length - low) <= low * decrement
+    for _ in range(rules.SEARCH_ROUNDS):
+        slope, curvature = datafit.along_last_move(length, outputs)
+        slope += penalty_slope + length * penalty_curvature
+        curvature += penalty_curvature
+        if penalty.l1 is not None:
+            slope += inner(penalty.l1 * np.sign(start + length[:, None] * step), step, problems)
+        for p in np.flatnonzero(~found):
+            found[p], following, low[p], high[p] = rules.narrow(
+                length[p], slope[p], curvature[p], decrement[p], low[p], high[p]
             )
-            found |= flat | (high - low <= 0.02 * low * (slope <= 0) + 1e-6 * low)
-            if found.all():
-                return length
-            # Aim a little short from above, so as to land where the slope falls.
-            guess = length - slope / (curvature + penalty_curvature) * np.where(slope > 0, 1.02, 1)
-            middle = np.where(low, np.sqrt(low * high), high / 8)
-            inside = (low < guess) & (guess < high)
-            length = np.where(found, length, np.where(inside, guess, middle))
+            length[p] = length[p] if found[p] else following
+        if found.all():
+            break
     return np.where(found, length, low)

@@ -8,6 +8,7 @@ import numpy as np
 from gramian.descent.datafit import Datafit
 from gramian.descent.losses.base import ALL, Outputs
 from gramian.descent.penalties import Quadratic
+from gramian.descent.solvers import rules
 from gramian.descent.solvers.directions import Directions
 from gramian.descent.solvers.line_search import search_line
 from gramian.descent.solvers.options import NewtonOptions, Solution, inner
@@ -15,14 +16,6 @@ from gramian.runtime import progress
 from gramian.runtime.errors import InputError
 
 Array = np.ndarray
-
-_ARMIJO = 1e-2  # the share of the promised decrease that a whole step must deliver, as in LIBLINEAR
-_FLAT_ENOUGH = 0.3  # the slope at a whole step's end, against its start, that spares a line search
-# Against the target decrement: from where one step that goes as modelled is enough, and none.
-LAST_STEP = 10
-_NEGLIGIBLE = 1e-4
-_ROUNDING = 1e-14  # of the objective, relatively
-_FINEST = 1e-18  # the least relative decrement that is asked for
 
 
 class _Objective(NamedTuple):
@@ -64,10 +57,11 @@ def newton(
         datafit.move_to(start, ALL, directions.needs_hessian)
     coef = datafit.coef.copy()
     live = np.arange(len(datafit.value))
-    target = max(options.tol**2, _FINEST)
+    target = rules.target_for(options.tol)
     accuracy = np.ones(len(datafit.value))
     converged = True
     here = _objective(datafit, penalty, ALL)
+    value = here.value.copy()
     n_iter = 0
     while len(live) and n_iter < options.max_iter:
         n_iter += 1
@@ -75,10 +69,10 @@ def newton(
         step = directions.step(penalty, here.coef, here.gradient, outputs, accuracy[live].max())
         decrement = -inner(here.gradient, step, len(live)) - _l1_change(penalty, here, step)
         if not math.isfinite(decrement.sum() + here.value.sum()):
-            raise InputError("The values of X, y or the weights are too large for float64.")
+            raise InputError(rules.TOO_LARGE)
         size = here.value + options.floor + 1e-300
         accuracy[live] = np.abs(decrement) / size
-        going = accuracy[live] > _NEGLIGIBLE * target
+        going = accuracy[live] > rules.NEGLIGIBLE * target
         if not going.all():
             coef[outputs] = here.coef if penalty.l1 is None else here.coef + step  # for its zeros
             live = live[going]
@@ -93,19 +87,20 @@ def newton(
             datafit, penalty, here, step, decrement, live, directions.needs_hessian
         )
         coef[outputs] = there.coef
+        value[outputs] = there.value
         gained = there.value < here.value
-        going = gained & ~(as_modelled & (accuracy[live] <= LAST_STEP * target))
+        going = gained & ~(as_modelled & (accuracy[live] <= rules.LAST_STEP * target))
         here = there
         if not going.all():
             # Without a gain, rounding error hides whatever is left.
-            converged &= accuracy[live[~gained]].max(initial=0) <= max(options.tol, 1e-8)
+            converged &= accuracy[live[~gained]].max(initial=0) <= rules.stall_for(options.tol)
             live = live[going]
             if len(live):
                 here = _Objective(*(part[going] for part in there))
         digits = math.log(min(max(accuracy.max(), target), 1.0)) / math.log(min(target, 0.5))
         progress.report("Newton steps", min(digits, 0.99), 1)
     progress.report("Newton steps", 1, 1)
-    return Solution(coef, n_iter, bool(converged and not len(live)))
+    return Solution(coef, n_iter, bool(converged and not len(live)), value)
 
 
 def objective_value(datafit: Datafit, penalty: Quadratic) -> Array:
@@ -151,10 +146,10 @@ def _advance(
     datafit.move_to(here.coef + step, outputs, with_hessian)
     there = _objective(datafit, penalty, outputs)
     end_slope = inner(there.gradient, step, len(live))
-    suits = there.value <= here.value * (1 + _ROUNDING) - _ARMIJO * decrement
+    suits = there.value <= here.value * (1 + rules.ROUNDING) - rules.ARMIJO * decrement
     as_modelled = suits
     if penalty.l1 is None:
-        as_modelled = suits & (np.abs(end_slope) <= _FLAT_ENOUGH * decrement)
+        as_modelled = suits & (np.abs(end_slope) <= rules.AS_MODELLED * decrement)
     if datafit.in_memory:  # a search of chunks would cost passes
         suits = as_modelled
     if suits.all():

@@ -35,11 +35,15 @@ class NewtonOptions(NamedTuple):
 
 
 class Solution(NamedTuple):
-    """`coef` has shape (n_outputs, n_features + 1); `n_iter` is that of the slowest output."""
+    """`coef` has shape (n_outputs, n_features + 1); `n_iter` is that of the slowest output.
+
+    `value`, if the solver measured it, is each problem's objective.
+    """
 
     coef: np.ndarray
     n_iter: int
     converged: bool
+    value: np.ndarray = np.empty(0)
 
 
 def inner(first: np.ndarray, second: np.ndarray, problems: int) -> np.ndarray:

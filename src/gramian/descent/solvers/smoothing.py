@@ -1,13 +1,14 @@
 """Newton's method for losses with kinks, on ever narrower smoothings of them."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from gramian.descent.datafit import Datafit
 from gramian.descent.penalties import Quadratic
-from gramian.descent.solvers.newton import newton, objective_value
+from gramian.descent.solvers.newton import objective_value
 from gramian.descent.solvers.options import NewtonOptions, Solution
 from gramian.runtime import progress
 
@@ -29,11 +30,16 @@ def gap_for(tol: float) -> float:
 
 
 def newton_by_smoothing(
-    datafit: Datafit, penalty: Quadratic, start: Array, width: float, options: NewtonOptions
+    newton: Callable[[Datafit, Quadratic, Array, NewtonOptions], Solution],
+    datafit: Datafit,
+    penalty: Quadratic,
+    start: Array,
+    width: float,
+    options: NewtonOptions,
 ) -> Solution:
     """Minimise `datafit(coef) + penalty(coef)` for a piecewise linear loss, such as the hinge.
 
-    Each stage minimises the loss with its kinks rounded over `width`, and the next narrows them.
+    Each stage runs `newton` with the kinks rounded over `width`, and the next narrows them.
     The minimiser is piecewise linear in the width, so the line through the last two stages starts
     the next one. Followed to width zero, it gives the answer, and does so exactly once the same
     rows stay on the kinks. The least objective is convex in the width, so its own line gives a
@@ -49,7 +55,7 @@ def newton_by_smoothing(
         with progress.listening(None):
             found = newton(smoothed, penalty, start, left)
         n_iter += found.n_iter
-        stage = _Stage(width, found.coef, objective_value(smoothed, penalty))
+        stage = _Stage(width, found.coef, found.value)
         answer = start = stage.coef
         width *= _NARROWING
         if last is not None:

@@ -12,8 +12,8 @@ from gramian.descent.losses.base import Outputs
 from gramian.descent.penalties import Quadratic
 from gramian.descent.solvers.conjugate_gradient import conjugate_gradient
 from gramian.descent.solvers.directions import Directions
-from gramian.descent.solvers.newton import LAST_STEP
 from gramian.descent.solvers.options import LinearMap, inner
+from gramian.descent.solvers.rules import LAST_STEP
 from gramian.ridge.nystrom import hessians
 from gramian.ridge.nystrom.design import Design
 from gramian.runtime.threads import parallel_map, thread_count

@@ -20,6 +20,8 @@ def _check_regressor(regressor: Any) -> None:
     require_array(regressor, "std_", float, terms)
     if regressor.root_ is not None:
         require_array(regressor, "root_", float, None, terms)
+    if hasattr(regressor, "rounding_"):
+        require_array(regressor, "rounding_", float, regressor.n_features_in_)
 
 
 def _check_intercept(model: Any, outputs: int) -> None:
@@ -58,7 +60,7 @@ CLASSES = {
         loss huber_delta penalty alpha l1_ratio warm_start n_jobs verbose""",
         """coef_ intercept_ theta_ loss_curve_ n_iter_ converged_ huber_delta_ n_samples_seen_
         weight_seen_ mean_ std_ root_""",
-        INPUT,
+        f"{INPUT} rounding_",
         _check_regressor,
     ),
     "LinearSVC": Stored(
