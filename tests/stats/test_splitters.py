@@ -98,3 +98,16 @@ def test_restricted_splits_name_the_same_rows():
     rows = np.array([1, 4, 5, 8])
     ((train, test),) = restrict([Split(np.arange(5), np.arange(5, 8))], rows)
     assert (rows[train].tolist(), rows[test].tolist()) == ([1, 4], [5])
+
+
+def test_uneven_groups_give_even_folds_that_differ_from_seed_to_seed():
+    random = np.random.default_rng(0)
+    groups = np.repeat(np.arange(40), 2 + np.arange(40))
+    X, y = random.normal(size=(len(groups), 2)), groups % 4 == 0
+    partitions = set()
+    for seed in range(5):
+        folds = assign_folds(X, y, 5, groups=groups, random_state=seed).of_row
+        for side in y, ~y:
+            np.testing.assert_allclose(np.bincount(folds[side]) / side.sum(), 0.2, atol=0.05)
+        partitions.add(frozenset(frozenset(groups[folds == fold]) for fold in range(5)))
+    assert len(partitions) == 5

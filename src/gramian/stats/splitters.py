@@ -9,7 +9,6 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
-from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 from sklearn.utils import check_random_state
 
 from gramian.data.arrays import canonical, count
@@ -70,10 +69,8 @@ def assign_folds(
     if unit_count < n_folds:
         things = "rows" if groups is None else "groups"
         raise InputError(f"Cannot split into {n_folds} folds with n_samples={unit_count} {things}.")
-    of_row = deal(units, labels, n_folds, random)
-    if groups is not None and unit_count <= _FEW_GROUPS:
-        of_row = _balanced(units, labels, n_folds, random, of_row)
-    return Folds(of_row, rule, units)
+    place = _balanced if groups is not None and unit_count <= _FEW_GROUPS else deal
+    return Folds(place(units, labels, n_folds, random), rule, units)
 
 
 def leave_one_out(groups: np.ndarray) -> list[Split]:
@@ -164,14 +161,17 @@ def _joined(groups: np.ndarray, copies: np.ndarray, n_folds: int) -> np.ndarray:
 
 
 def _balanced(
-    groups: np.ndarray, labels: np.ndarray | None, n_folds: int, random: Any, dealt: np.ndarray
+    groups: np.ndarray, labels: np.ndarray | None, n_folds: int, random: Any
 ) -> np.ndarray:
-    """A few groups of uneven size need placing with more care than dealing takes."""
-    if labels is not None and np.bincount(labels).min() < n_folds:
-        return dealt
-    names = random.permutation(groups.max() + 1)[groups]
-    splitter = (GroupKFold if labels is None else StratifiedGroupKFold)(n_folds)
-    seats, of_row = random.permutation(n_folds), np.empty(len(groups), np.int64)
-    for seat, (_, test) in zip(seats, splitter.split(groups, labels, names), strict=True):
-        of_row[test] = seat
-    return of_row if len(np.unique(of_row)) == n_folds else dealt
+    """Place a few groups of uneven size, large ones first, each where its classes are scarcest."""
+    labels = np.zeros(len(groups), np.int64) if labels is None else labels
+    shares = np.zeros((groups.max() + 1, labels.max() + 1))  # of each class's rows
+    np.add.at(shares, (groups, labels), 1 / np.bincount(labels)[labels])
+    # Without some noise in the order, every seed would give the same folds.
+    sizes = shares.sum(axis=1) * random.uniform(1, 2, len(shares))
+    filled = np.zeros((n_folds, shares.shape[1]))
+    fold_of_group = np.empty(len(shares), np.int64)
+    for group in np.argsort(-sizes):
+        fold_of_group[group] = np.lexsort((filled.sum(axis=1), filled @ shares[group]))[0]
+        filled[fold_of_group[group]] += shares[group]
+    return random.permutation(n_folds)[fold_of_group[groups]]
