@@ -141,7 +141,7 @@ def test_ctrl_c_exits_quietly(monkeypatch, capsys):
     monkeypatch.setattr(
         "gramian.workflow.recipes.svm.tune", lambda *_: signal.raise_signal(signal.SIGINT)
     )
-    assert main(["fit", "rings.csv"]) == 130
+    assert main(["fit", "rings.csv", "--model", "svm"]) == 130
     assert capsys.readouterr().err == "Interrupted.\n"
     assert os.listdir() == ["rings.csv"]
 

@@ -31,10 +31,10 @@ class Trained(NamedTuple):
     n_rows: int
 
 
-def own_predictions(job: Job, fitted: Fitted, held_out: HeldOut) -> Predictions:
-    """Return what a head that is learned from a recipe's out-of-fold scores says of those rows."""
-    head = _learn(plain_head(job.rows.target), job, fitted, held_out)
-    return head.predictions(head.link(held_out.scores))
+def own_predictions(job: Job, trained: Trained, held_out: HeldOut) -> Predictions:
+    """Return a model's out-of-fold scores as it calibrates them, with the calls that follow."""
+    calibrated = _learn(plain_head(job.rows.target), job, trained.fitted, held_out)
+    return trained.model.head.predictions(calibrated.link(held_out.scores))
 
 
 def train(job: Job, earlier: Trained | None = None) -> Trained:

@@ -59,6 +59,11 @@ def fit_and_test(rows: Rows, data: DataSummary, settings: Settings) -> Result:
     job = Job(rows, settings, seconds=_FITS_SHARE * (settings.deadline - time.monotonic()))
     saved, repeats = (_test_once if len(plan.repeats[0]) == 1 else _cross_validate)(job, plan)
     plan = replace(plan, repeats=plan.repeats[: len(repeats)])
+    thresholds = [t.model.threshold for repeat in repeats for t in repeat if t.model.threshold]
+    if isinstance(head := saved.model.head, TwoClassHead) and settings.sensitivity is None:
+        # This is the threshold that the test describes, and it is steadier than one more draw.
+        head = replace(head, threshold=float(np.median(thresholds)))
+        saved = saved._replace(model=replace(saved.model, head=head))
 
     trials = repeats[0]
     tested = rows.take(np.concatenate([trial.split.test for trial in trials]))
@@ -74,7 +79,7 @@ def fit_and_test(rows: Rows, data: DataSummary, settings: Settings) -> Result:
         plan.record(settings.seed),
         details=saved.fitted.details,
         learned_rows=saved.n_rows if saved.n_rows < len(rows) else None,
-        tested_thresholds=tuple(filter(None, (trial.model.threshold for trial in trials))),
+        tested_thresholds=tuple(thresholds),
     )
     # For numbers a caution rests on the importance, so it is measured even without a report.
     if (settings.report or not rows.target.labels) and time.monotonic() < settings.deadline:
@@ -93,12 +98,7 @@ def _test_once(job: Job, plan: Plan) -> tuple[Trained, list[list[Trial]]]:
     tested = train(replace(known, seconds=_TESTED_FIT_SHARE * job.seconds))
     trial = _trial(job.rows, split, tested)
     progress.report("refitting on all rows", 0, 0)
-    saved = train(replace(job, seconds=deadline - time.monotonic()), tested)
-    if isinstance(saved.model.head, TwoClassHead) and job.settings.sensitivity is None:
-        # The test then describes the threshold that is saved.
-        head = replace(saved.model.head, threshold=tested.model.threshold or 0.5)
-        saved = saved._replace(model=replace(saved.model, head=head))
-    return saved, [[trial]]
+    return train(replace(job, seconds=deadline - time.monotonic()), tested), [[trial]]
 
 
 def _cross_validate(job: Job, plan: Plan) -> tuple[Trained, list[list[Trial]]]:
@@ -124,7 +124,7 @@ def _cross_validate(job: Job, plan: Plan) -> tuple[Trained, list[list[Trial]]]:
 
 
 def _reaching_the_saved_model(test: Assessment, job: Job, saved: Trained, plan: Plan) -> Assessment:
-    """Stretch the intervals that hang on one model's own calibration and threshold.
+    """Stretch the intervals that hang on one model's own calibration.
 
     Cross-validation averages over many of those. Where the signal is weak they vary widely, and
     the saved model's own out-of-fold predictions show where it stands among them.
@@ -133,7 +133,7 @@ def _reaching_the_saved_model(test: Assessment, job: Job, saved: Trained, plan: 
     if held_out is None or saved.model.head.task != "two_classes":
         return test
     sampling = plan.sampling.take(places(job.rows.numbers, held_out.rows.numbers))
-    said = own_predictions(job, saved.fitted, held_out)
+    said = own_predictions(job, saved, held_out)
     own = SCORES["two_classes"](held_out.rows.y, said, sampling)
     scores = dict(test.scores)
     for name in _SET_BY_THE_HEAD:
