@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+from gramian.runtime.fingerprint import fingerprint
+
 CALLER = """
 import numpy as np
 {imports}
@@ -68,3 +70,8 @@ def test_it_runs_with_no_writable_cache_folder(tmp_path):
 
 def test_it_compiles_when_numba_is_switched_off(tmp_path):
     assert run_caller(tmp_path, 1, NUMBA_DISABLE_JIT="1") == "compiling 2"
+
+
+def test_modules_that_share_no_source_are_compiled_apart():
+    names = "data.duplicates", "stats.calibration", "ridge.learned.warps"
+    assert len({fingerprint(f"gramian.{name}") for name in names}) == 3

@@ -8,10 +8,9 @@ from pathlib import Path
 import gramian
 
 # Parsing the modules would add a tenth of a second to every start. Imports are absolute
-# throughout the package, so a pattern finds them all.
-_IMPORT = re.compile(
-    rb"^ *(?:from|import) (gramian[\w.]*)(?: import (\([^)]*\)|.*))?", re.MULTILINE
-)
+# throughout the package, so a pattern finds them all. Indented ones, in a function or for the type
+# checker, make no global that compiled code could see.
+_IMPORT = re.compile(rb"^(?:from|import) (gramian[\w.]*)(?: import (\([^)]*\)|.*))?", re.MULTILINE)
 
 
 @cache
@@ -37,7 +36,7 @@ def _imports(module: str) -> frozenset[str]:
         for name in re.findall(rb"(\w+)(?: as \w+)?", names) or [b""]:
             submodule = b".".join([home, name]).decode()
             found.add(submodule if name and _source(submodule) is not None else home.decode())
-    return frozenset(found)
+    return frozenset(found - {"gramian"})  # which only names the public classes
 
 
 @cache
