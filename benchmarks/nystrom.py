@@ -14,6 +14,7 @@ import resource
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from itertools import cycle
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -110,9 +111,19 @@ def disk(options):
             print(f"{rows} rows: {figures}", flush=True)
 
 
-def dask(options):
+def dealt_out(client, array):
+    """A Dask array of which every worker holds an equal share."""
     import dask.array as da
-    from distributed import Client, wait
+
+    chunks = []
+    for chunk, worker in zip(np.split(array, 8), cycle(sorted(client.nthreads()))):
+        future = client.scatter(chunk, workers=[worker], hash=False)
+        chunks.append(da.from_delayed(future, chunk.shape, chunk.dtype))
+    return da.concatenate(chunks)
+
+
+def dask(options):
+    from distributed import Client
 
     X, y = generated(400_000, 0)
     outputs = []
@@ -121,8 +132,7 @@ def dask(options):
             model = NystromSVC(random_state=0)
             client.run(warm_up, model, X[:11_000], y[:11_000])
             warm_up(model, X, y)
-            rows = [da.from_array(part, chunks=WRITTEN_ROWS).persist() for part in (X, y)]
-            wait(rows)
+            rows = [dealt_out(client, part) for part in (X, y)]
             print(f"{workers} workers: {timed_fit(model, *rows):.1f} s", flush=True)
             outputs.append(model.decision_function(X[:HELD_OUT]))
     print(f"largest difference of outputs: {np.abs(outputs[0] - outputs[1]).max():.1e}")
