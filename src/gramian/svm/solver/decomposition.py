@@ -238,9 +238,10 @@ class Decomposition:
         """
         operator = self._operator
         memory = self._settings.memory
-        stored = operator.values.nbytes if isinstance(operator, StoredOperator) else 0
-        spare = max(min(memory, SCRATCH_BYTES), memory - stored)
-        largest = largest_block(spare, operator.dtype)
+        largest = largest_block(min(memory, SCRATCH_BYTES), operator.dtype)
+        if found.n_free > largest:  # only then is fresh memory worth its page faults
+            stored = operator.values.nbytes if isinstance(operator, StoredOperator) else 0
+            largest = max(largest, largest_block(max(0, memory - stored), operator.dtype))
         nearly_diagonal = operator.whole is not operator
         if nearly_diagonal:
             size = int(4 * math.sqrt(n)) + _SPARSE_BASE_SIZE
