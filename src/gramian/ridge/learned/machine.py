@@ -21,8 +21,9 @@ _KEPT_BYTES = 500e6  # of K(rows, landmarks), between the passes of a low-rank s
 _LOW_RANK_TOLERANCE = 0.01  # of the targets' spread; far below the error of any such model
 
 _NEWTON_STEPS = 3  # from a constant; further ones no longer improve held-out rows
-_LEAST_CURVATURE = 1e-3  # it keeps a row that is surely misclassified from taking a huge step
-_MOST_NEWTON_ROWS = 4000  # a larger fit starts from a fit to so many
+_OVERSHOOT = 2  # in log-odds: how far past the boundary a step may aim to take a row
+_LEAST_CURVATURE = 1e-3
+_MOST_NEWTON_ROWS = 1800  # a larger fit starts from a fit to so many
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,8 +94,12 @@ def fit_machine(
 
     def newton_step(log_odds: np.ndarray) -> np.ndarray:
         chances = expit(log_odds)
-        curvature = np.maximum(chances * (1 - chances), _LEAST_CURVATURE)
-        working_targets = log_odds - intercept + (sample.targets - chances) / curvature
+        errors = sample.targets - chances
+        # The loss is nearly straight at a row that is surely misclassified, and Newton's step for
+        # it is far too long. More curvature shortens the step, and leaves the optimum where it is.
+        least = np.maximum(np.abs(errors) / (np.abs(log_odds) + _OVERSHOOT), _LEAST_CURVATURE)
+        curvature = np.maximum(chances * (1 - chances), least)
+        working_targets = log_odds - intercept + errors / curvature
         return system.solve(working_targets, precisions * curvature[:, 0])
 
     if start is not None:

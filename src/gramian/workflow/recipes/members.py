@@ -24,6 +24,12 @@ from gramian.workflow.recipes.svm import new_svm, tune
 from gramian.workflow.results import Tuning
 
 _TUNING_SHARE = 0.4  # of a time limit, for the SVM's search
+# The SVM is one member of three, so it gets a smaller search than on its own. Its steps are bounded
+# too: at the largest C, a fit to noisy rows can take a hundred times as long and gain nothing.
+_TUNING_ROWS = 2500
+_SEARCH_STEPS_A_ROW = 20
+_STEPS_A_ROW = 100
+_LINEAR_STEPS = 50  # on nearly dependent columns, an L1 penalty's last digits take thousands
 _HURRIED_SECONDS = 3  # with less time than this, kernels are learned in few steps
 _HURRIED_STEPS = 8
 _PERIODS = 20  # dated rows are left out a period at a time while a kernel is learned
@@ -116,8 +122,11 @@ class TunedSVM(Candidate):
 
     @classmethod
     def chosen(cls, data: Prepared) -> "TunedSVM":
-        hurried = replace(data.job, seconds=_TUNING_SHARE * data.job.seconds)
-        return cls(tune(hurried, data.X)[0])
+        job = data.job
+        n_rows = min(len(data.y), job.settings.tune_rows or _TUNING_ROWS)
+        settings = replace(job.settings, tune_rows=n_rows)
+        job = replace(job, settings=settings, seconds=_TUNING_SHARE * job.seconds)
+        return cls(tune(job, data.X, max_iter=_SEARCH_STEPS_A_ROW * n_rows)[0])
 
     @property
     def kernel(self) -> RBF:
@@ -126,7 +135,7 @@ class TunedSVM(Candidate):
     def fit(self, data: Prepared, rows: np.ndarray | slice) -> MemberFit:
         X = data.X[rows]
         y = data.y[rows]
-        svm = new_svm(data.job.rows, **self.tuning.best_params)
+        svm = new_svm(data.job.rows, max_iter=_STEPS_A_ROW * len(y), **self.tuning.best_params)
         if len(data.y) > MOST_EXACT_ROWS:
             kind = NystromSVC if data.n_classes else NystromSVR
             svm = kind(**self.tuning.best_params, random_state=data.job.settings.seed)
@@ -156,10 +165,10 @@ class PenalisedLinear(Candidate):
         is_wide = data.X.shape[0] < _ROWS_A_COLUMN * data.X.shape[1]
         estimator: Any
         if data.n_classes:
-            estimator = LogisticRegression()
+            estimator = LogisticRegression(max_iter=_LINEAR_STEPS)
             grid = [{"C": np.logspace(-3, 3, 7)}, {"C": np.logspace(-1.5, 0.5, 5), "l1_ratio": [1]}]
         else:
-            estimator = GDRegressor()
+            estimator = GDRegressor(max_iter=_LINEAR_STEPS)
             grid = [
                 {"penalty": ["l2"], "alpha": [1e-7, 1e-4, 1e-2, 1e-1, 1, 10]},
                 {"penalty": ["l1"], "alpha": [0.01, 0.03, 0.1]},

@@ -59,7 +59,7 @@ def new_svm(rows: Rows, **params: Any) -> Any:
     return SVC(**params) if rows.target.labels else SVR(**params)
 
 
-def tune(job: Job, prepared: Any = None) -> tuple[Tuning, HeldOut | None]:
+def tune(job: Job, prepared: Any = None, max_iter: int = -1) -> tuple[Tuning, HeldOut | None]:
     """Search the values that the settings give or leave open, on at most a sample of the rows.
 
     The preprocessor is fitted inside each fold, unless the rows come `prepared`. For a regression,
@@ -79,7 +79,7 @@ def tune(job: Job, prepared: Any = None) -> tuple[Tuning, HeldOut | None]:
         for kernel in settings.kernel or ["rbf"]
     ]
     weighting = {"class_weight": "balanced"} if balanced else {}
-    svm = new_svm(sample, cache_size=_SEARCH_MEGABYTES, **weighting)
+    svm = new_svm(sample, cache_size=_SEARCH_MEGABYTES, max_iter=max_iter, **weighting)
     y, head = scaled_target(sample)
     steps = [("prepare", preprocessor_for(rows.schema, "svm"))] if prepared is None else []
     search = SVMSearchCV(
