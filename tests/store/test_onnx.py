@@ -13,14 +13,23 @@ from hypothesis import strategies as st
 from onnxruntime import InferenceSession
 
 import gramian
-from gramian import SVC, SVR, GDRegressor
+from gramian import (
+    SVC,
+    SVR,
+    GDRegressor,
+    LearnedKernelClassifier,
+    LearnedKernelRegressor,
+    LogisticRegression,
+)
 from gramian.cli import main
 from gramian.kernels import RBF, Laplacian, Linear, Matern, Polynomial, Sigmoid, Transformed
-from gramian.model.heads import ManyClassHead, RegressionHead, TwoClassHead
+from gramian.model.blend import Blend
+from gramian.model.heads import ManyClassHead, RegressionHead, TwoClassHead, plain_head
 from gramian.model.model import Model
 from gramian.model.preparation import preprocessor_for
 from gramian.model.schema import Feature, Schema
 from gramian.model.target import Target
+from gramian.ridge import NystromSVC, NystromSVR
 from gramian.store.onnx import graph, to_onnx
 from gramian.tables.notation import Notation
 
@@ -135,6 +144,24 @@ def test_many_classes_of_which_one_was_never_seen(probability, cuts):
         assert_agrees(model)
 
 
+@pytest.mark.parametrize("cuts", [[], [0], [-1, 1]], ids=["values", "two", "three"])
+def test_a_blend_of_every_kind_of_member(cuts):
+    labels = tuple("abc"[: len(cuts) + 1]) if cuts else ()
+    y = np.digitize(VALUES, cuts) if cuts else VALUES
+    members = [LearnedKernelRegressor(n_steps=4, cv=2), SVR(), NystromSVR(), GDRegressor()]
+    if cuts:
+        members = [
+            LearnedKernelClassifier(n_steps=4, cv=2),
+            SVC(probability=True),
+            NystromSVC(probability=True),
+            LogisticRegression(),
+        ]
+    *_, model = (model_of(member, plain_head(Target("y", labels)), y, labels) for member in members)
+    intercept = np.arange(3.0 if len(labels) > 2 else 1) + 0.5
+    blend = Blend(tuple(members), np.array([0.6, 0.3, 0.1, 0.2]), intercept, len(labels))
+    assert_agrees(replace(model, estimator=blend))
+
+
 @pytest.mark.parametrize("width", [5, 1500])
 def test_sparse_features_are_inputs_too(width):
     rows = scipy.sparse.random(1000, width, 3 / width, "csr", random_state=0)
@@ -185,8 +212,10 @@ def test_what_cannot_be_expressed_is_named_and_refused(monkeypatch):
         to_onnx(model)
 
 
-@pytest.mark.parametrize("kind", ["auto", "svm", "linear"])
-@pytest.mark.parametrize("cuts", [[], [0], [-1, 1]], ids=["values", "two", "three"])
+@pytest.mark.parametrize(
+    ("kind", "cuts"),
+    [("auto", [0]), ("svm", []), ("svm", [-1, 1]), ("linear", []), ("linear", [-1, 1])],
+)
 def test_every_model_that_fit_makes(kind, cuts):
     y = np.array(["low", "mid", "high"])[np.digitize(VALUES, cuts)] if cuts else VALUES
     options = {"model": kind, "validation": "holdout", "time": False}

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from gramian.preprocessing.transformer import Levels, Transformer, cells_of
+from gramian.preprocessing.transformer import DECIMALS, Levels, Transformer, cells_of
 
 HOUR = 3600.0
 DAY = 24 * HOUR
@@ -89,7 +89,7 @@ class Cycles(Transformer):
         outputs = []
         for cycle in self.cycles():
             angle = 2 * np.pi / cycle.period * (seconds // cycle.step * cycle.step % cycle.period)
-            outputs += [np.sin(angle), np.cos(angle)]
+            outputs += [np.sin(angle).round(DECIMALS), np.cos(angle).round(DECIMALS)]
             if cycle is WEEKLY:
                 outputs.append(_weekday(seconds) >= FIRST_WEEKEND_DAY)
         return np.nan_to_num(np.reshape(outputs, (len(outputs), len(seconds))).T)

@@ -9,7 +9,7 @@ import scipy.sparse
 from sklearn.preprocessing import normalize
 
 from gramian.preprocessing.outliers import tame_range
-from gramian.preprocessing.transformer import Transformer, cells_of
+from gramian.preprocessing.transformer import DECIMALS, Transformer, cells_of
 
 # A value is far outside once it passes the training range by this many times the range's width.
 FAR = 1.0
@@ -190,7 +190,8 @@ class Numbers(Ranged):
 
     def _tamed(self, values: np.ndarray) -> np.ndarray:
         at = np.flatnonzero(self.spread_)
-        values[:, at] = np.arcsinh((values[:, at] - self.median_[at]) / self.spread_[at])
+        distances = (values[:, at] - self.median_[at]) / self.spread_[at]
+        values[:, at] = np.arcsinh(distances).round(DECIMALS)
         return values
 
 
@@ -284,10 +285,10 @@ def _summarise(values: np.ndarray) -> _Summary:
     width = np.where(high > low, high - low, 1.0)
     unit = values - low
     unit /= width
-    gaps = np.isnan(unit)
-    count = len(values) - gaps.sum(axis=0)
+    gaps = np.nonzero(np.isnan(unit)) if np.isnan(unit.sum()) else (np.zeros(0, np.intp),) * 2
+    count = len(values) - np.bincount(gaps[1], minlength=values.shape[1])
     unit[gaps] = 0
-    mean = unit.sum(axis=0) / np.maximum(1, count)
+    mean = np.einsum("ij->j", unit) / np.maximum(1, count)
     unit -= mean
     unit[gaps] = 0
     variance = np.einsum("ij,ij->j", unit, unit) / np.maximum(1, count)

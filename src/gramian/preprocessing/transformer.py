@@ -14,6 +14,9 @@ Levels = Sequence[Sequence[str] | None]
 # The least deviation, as a share of the target's, that an output learned from the target is scaled
 # up from. A weaker one is mostly noise, and stays small.
 WEAKEST_SIGNAL = 0.1
+# Sines and logarithms are rounded to this many decimals. Their last bits differ between libraries,
+# and even between equal angles, and a model that goes by ranks would tell such values apart.
+DECIMALS = 10
 
 
 class Learner(ABC):

@@ -15,7 +15,7 @@ from gramian.preprocessing import (
     date,
 )
 from gramian.preprocessing.number import Ranged
-from gramian.preprocessing.transformer import Transformer
+from gramian.preprocessing.transformer import DECIMALS, Transformer
 from gramian.runtime.errors import InputError
 from gramian.store.onnx.graph import Tensor, side_by_side, where
 
@@ -36,7 +36,7 @@ def _numbers(numbers: Numbers, X: Tensor) -> Tensor:
     values = _within_reach(numbers, X.take(numbers.columns))
     if (is_tamed := numbers.spread_ > 0).any():
         scaled = (values - numbers.median_) / np.where(is_tamed, numbers.spread_, 1)
-        values = where(X.graph.tensor(is_tamed), _asinh(scaled), values)
+        values = where(X.graph.tensor(is_tamed), _rounded(_asinh(scaled)), values)
     values = values.filled(numbers.mean_)
     return (values - numbers.mean_) / numbers.scale if numbers.standardize else values
 
@@ -75,7 +75,7 @@ def _cycles(cycles: Cycles, X: Tensor) -> Tensor:
     for cycle in cycles.cycles():
         phase = _modulo((seconds / cycle.step).op("Floor") * cycle.step, cycle.period)
         angle = 2 * np.pi / cycle.period * phase
-        outputs += [angle.op("Sin"), angle.op("Cos")]
+        outputs += [_rounded(angle.op("Sin")), _rounded(angle.op("Cos"))]
         if cycle is date.WEEKLY:
             in_week = _modulo(seconds - date.MONDAY, date.WEEK)
             outputs.append((in_week >= date.FIRST_WEEKEND_DAY * date.DAY).as_float())
@@ -92,6 +92,10 @@ def _asinh(values: Tensor) -> Tensor:
     size = values.op("Abs")
     magnitude = (size + (size * size + 1).op("Sqrt")).op("Log")
     return where(values < 0, magnitude * -1, magnitude)
+
+
+def _rounded(values: Tensor) -> Tensor:
+    return (values * 10**DECIMALS).op("Round") / 10**DECIMALS
 
 
 def _modulo(values: Tensor, period: float) -> Tensor:

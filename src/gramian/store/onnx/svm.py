@@ -54,7 +54,7 @@ def probabilities(svm: Any, values: Tensor) -> Tensor:
     else:
         chances = in_blocks(lambda block: _coupled(block, n_classes), wins, n_classes**2)
         scores = class_scores(svm, values)
-    return _bent_to_agree(chances, scores, n_classes) if svm.proba_agrees_ else chances
+    return bent_to_agree(chances, scores, n_classes) if svm.proba_agrees_ else chances
 
 
 def _coupled(wins: Tensor, n_classes: int) -> Tensor:
@@ -76,7 +76,7 @@ def _coupled(wins: Tensor, n_classes: int) -> Tensor:
     return unscaled / unscaled.sum()
 
 
-def _bent_to_agree(chances: Tensor, scores: Tensor, n_classes: int) -> Tensor:
+def bent_to_agree(chances: Tensor, scores: Tensor, n_classes: int) -> Tensor:
     """As `probability.bend_to_agree`."""
     graph = chances.graph
     winner = scores.argmax()

@@ -61,8 +61,8 @@ class Tally:
             return []
         rows: list[int] = []
         found = np.unique(column.values, return_index=True, return_counts=True)
-        for value, first, count in zip(*(part.tolist() for part in found), strict=True):
-            if value == value and len(self.labels) <= most:
+        for value, first, count in zip(*(part[: most + 1].tolist() for part in found), strict=True):
+            if value == value:
                 label = value if column.kind == "number" else column.levels[int(value)]
                 if (lacking := wanted - self.labels[label]) == 1:
                     rows.append(first)
