@@ -54,7 +54,7 @@ class LinearSVC(LinearClassifier):
     random_state : int, RandomState or None, default=None
         Has no effect: fits are repeatable without it.
     max_iter : int, default=1000
-        The most Newton steps and epochs of coordinate descent.
+        The most Newton steps and passes of coordinate descent.
     n_jobs : int, optional
         Threads; all usable cores by default.
 
@@ -174,7 +174,7 @@ class LinearSVR(LinearRegressor, PenalisedModel):
     random_state : int, RandomState or None, default=None
         Has no effect: fits are repeatable without it.
     max_iter : int, default=1000
-        The most Newton steps and epochs of coordinate descent.
+        The most Newton steps and passes of coordinate descent.
     n_jobs : int, optional
         Threads; all usable cores by default.
 

@@ -26,7 +26,6 @@ Array = np.ndarray
 
 # What Newton's method is expected to cost. Dual coordinate descent hands over if it is slower.
 _NEWTON_HESSIANS = 1.5
-_HARDEST_HESSIAN = 300  # in products; conjugate gradient does without one
 _SMOOTHING_STAGES = 6
 
 # Nanoseconds for one output's step. Past the first, threads gain more from sharing out the rows
@@ -124,7 +123,7 @@ class LinearProblem:
         assert isinstance(self.blocks, Block) and isinstance(self.loss, IntervalLoss)
         scaling = (self.intercept_scaling or 1.0) * self.fit_intercept
         self._dual = self._dual or DualCoordinateDescent(self.blocks, self.loss, scaling)
-        passes = _NEWTON_HESSIANS * min(hessian_cost(self.datafit), _HARDEST_HESSIAN)
+        passes = _NEWTON_HESSIANS * hessian_cost(self.datafit)
         passes *= 1 if self.loss.smooth else _SMOOTHING_STAGES
         # Half the iterations are left for Newton's method.
         return self._dual.solve(C, options._replace(max_iter=(options.max_iter + 1) // 2), passes)

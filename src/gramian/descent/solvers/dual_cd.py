@@ -20,6 +20,7 @@ Array = np.ndarray
 
 _AHEAD = 4  # rows between asking for one and using it
 _GAP_OVER_ERROR = 5  # an epoch meets rows before it corrects them, so its gap overstates the error
+_SHORTEST_EPOCH = 0.02  # the share of a pass that an epoch counts as, however few rows are left
 _TRIAL_EPOCHS = 6  # before the pace is judged
 _RECHECK = 1e-4  # shrunk rows return each time the gap of the others has fallen by this factor
 
@@ -59,7 +60,10 @@ class DualCoordinateDescent:
         self._coef = np.zeros((loss.n_outputs, block.n_features + 1))
 
     def solve(self, C: float, options: NewtonOptions, max_passes: float) -> Solution:
-        """Give up on an output if, at its pace so far, it would need more than `max_passes`."""
+        """Give up on an output if, at its pace so far, it would need more than `max_passes`.
+
+        An iteration is as many visits as there are rows.
+        """
         outputs = range(self._loss.n_outputs)
         threads = self._block.threads
         results = tracked_map(
@@ -86,11 +90,11 @@ class DualCoordinateDescent:
         rows_per_call = 1 + VALUES_PER_CALL * len(block.y) // (1 + block.n_values)
         active = every_row.copy()
         shrink_at = np.inf
-        visits = 0
-        gaps = []
-        for epoch in range(1, options.max_iter + 1):
+        passes = 0.0
+        gaps: list[float] = []
+        while passes < options.max_iter:
             is_whole = len(active) == len(every_row)
-            visits += len(active)
+            passes += max(len(active) / len(every_row), _SHORTEST_EPOCH)
             random.shuffle(active)
             totals = np.zeros(3)
             kept = 0
@@ -104,17 +108,16 @@ class DualCoordinateDescent:
                 objective = value + np.einsum("n,n", coef[:-1], coef[:-1]) / 2
                 recheck_at = max(goal * objective, _RECHECK * gap)
                 if gap <= goal * objective:
-                    return epoch, True
-            elif gap <= recheck_at:
-                active = every_row.copy()
+                    return min(math.ceil(passes), options.max_iter), True
             gaps.append(gap / objective)
-            if not np.isfinite(gap) or visits > max_passes * len(every_row):
-                return epoch, False
-            if epoch >= _TRIAL_EPOCHS and not is_whole:
-                passes = _epochs_left(gaps, goal) * len(active) / len(every_row)
-                if passes > max_passes:
-                    return epoch, False
-        return options.max_iter, False
+            epochs_left = _epochs_left(gaps, goal) if len(gaps) >= _TRIAL_EPOCHS else 0.0
+            is_slow = epochs_left * len(active) / len(every_row) > max_passes
+            if is_slow or passes > max_passes or not np.isfinite(gap):
+                break
+            if not is_whole and gap <= recheck_at:
+                active = every_row.copy()
+                gaps.clear()
+        return min(math.ceil(passes), options.max_iter), False
 
 
 def _epochs_left(gaps: list[float], goal: float) -> float:

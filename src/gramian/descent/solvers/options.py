@@ -20,7 +20,7 @@ class NewtonOptions(NamedTuple):
         Stop within about `tol ** 2` of the least objective, relatively. That makes `tol` the
         relative error of the coefficients, measured by their effect on the predictions.
     max_iter : int
-        The most steps, or epochs of coordinate descent.
+        The most steps, or passes of coordinate descent.
     preconditioner : callable, optional
         `preconditioner(coef, outputs)` returns an approximate inverse of the Hessian at `coef`.
         It is called once for each step, which is then always found by conjugate gradient.
