@@ -14,8 +14,8 @@ from gramian.data.chunks import Blocks
 from gramian.descent.design.cholesky import Cholesky
 from gramian.descent.design.products import EVERY_ROW, add_squares, add_transposed, predict
 from gramian.descent.design.tiles import unpadded
-from gramian.descent.hessian import GramSum, KeptGrams, assemble
-from gramian.descent.losses.base import ALL, Loss, Outputs, row_totals, times_curvature
+from gramian.descent.hessian import GramSum, KeptGrams, assemble, sum_diagonal_blocks
+from gramian.descent.losses.base import ALL, Loss, Outputs, own_curvature, times_curvature
 
 Array = np.ndarray
 
@@ -121,6 +121,12 @@ class Datafit:
         threads = self.blocks.threads if isinstance(self.blocks, Block) else 1
         grams = self._padded_grams(outputs, exact)
         return Cholesky(grams, problems, self.coef.shape[1], penalty, threads)
+
+    def factor_diagonal_blocks(self, penalty: Array, threads: int) -> Cholesky:
+        """A preconditioner for a coupled loss: the Hessian without its terms across outputs."""
+        (grams,) = self._sum(_with_curvatures, ALL, partial(sum_diagonal_blocks, self.center))
+        grams[:, :, len(self.center)] *= self.fit_intercept
+        return Cholesky(grams, np.arange(len(grams)), self.coef.shape[1], penalty, threads)
 
     def _padded_grams(self, outputs: Outputs, exact: bool) -> Array:
         grams = self._grams.current(partial(self._sum, _with_curvatures), outputs, exact)
@@ -248,10 +254,7 @@ def _hessian_times(pieces: Iterator[Piece], point: _Point, vectors: Array) -> tu
 def _diagonal(pieces: Iterator[Piece], point: _Point, center: Array) -> tuple[Array]:
     diagonal = np.zeros(point.coef.shape)
     for piece in pieces:
-        curvature = point.curvature(piece)
-        if point.loss.coupled:
-            curvature = curvature * (1 - curvature / row_totals(curvature))
-        add_squares(piece.X, center, curvature, diagonal)
+        add_squares(piece.X, center, own_curvature(point.loss, point.curvature(piece)), diagonal)
     return (diagonal,)
 
 

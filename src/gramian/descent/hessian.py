@@ -13,12 +13,13 @@ import numpy as np
 from gramian.data.block import Piece
 from gramian.descent.design.grams import STALE, add_grams, pair_weights, rows_spared, take_changes
 from gramian.descent.design.tiles import TILE_ROWS, padded_squares, padded_zeros
-from gramian.descent.losses.base import Loss, Outputs, row_totals
+from gramian.descent.losses.base import Loss, Outputs, own_curvature, row_totals
 
 Array = np.ndarray
 Curvatures = Iterator[tuple[Piece, Array]]
 
 _NEGLIGIBLE = 1e-2  # a class's probability under which its pairs with other such are left out
+_MINOR = 0.05  # of a row's largest curvature: outputs under it are left out of a preconditioner
 
 
 def gram_count(loss: Loss) -> int:
@@ -120,6 +121,16 @@ class KeptGrams:
             grams.add(piece, take_changes(curvature, summed, STALE, afresh))
             self._summed[piece.start][outputs] = summed
         return grams.totals
+
+
+def sum_diagonal_blocks(center: Array, loss: Loss, curvatures: Curvatures) -> Array:
+    """Roughly, the padded blocks of a coupled loss's Hessian that pair each output with itself."""
+    totals = padded_squares(loss.n_outputs, len(center) + 1)
+    tile = padded_zeros(TILE_ROWS, len(center) + 1)
+    for piece, curvature in curvatures:
+        own = own_curvature(loss, curvature)
+        add_grams(piece.X, center, own * (own >= _MINOR * own.max(axis=0)), tile, totals)
+    return totals
 
 
 def _sum_afresh(center: Array, negligible: float, loss: Loss, curvatures: Curvatures) -> Array:

@@ -72,6 +72,11 @@ def times_curvature(loss: Loss, curvature: np.ndarray, change: np.ndarray) -> np
     return change
 
 
+def own_curvature(loss: Loss, curvature: np.ndarray) -> np.ndarray:
+    """The diagonal of each row's Hessian."""
+    return curvature * (1 - curvature / row_totals(curvature)) if loss.coupled else curvature
+
+
 def row_totals(curvature: np.ndarray) -> np.ndarray:
     """The sum of each row's curvatures, kept above zero for rows without weight."""
     return np.maximum(curvature.sum(axis=0), np.finfo(float).tiny)

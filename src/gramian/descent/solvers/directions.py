@@ -36,6 +36,7 @@ _DENSE_GRAM = 0.06  # for each multiply-add
 _SPARSE_GRAM = 0.7
 _FACTOR = 0.1
 _UPDATED_SHARE = 0.5  # of the rows that a step sums again
+_OUTPUTS_PER_ROW = 2.5  # that have curvature enough to enter the diagonal blocks
 _COUPLED_SHARE = 1.5  # a coupled loss sums all, and first makes the weights of its pairs
 
 
@@ -50,29 +51,42 @@ def hessian_cost(datafit: Datafit) -> float:
     block = datafit.blocks
     if not isinstance(block, Block):  # reading chunks outlasts the arithmetic
         return 1.0
-    product, forming = _times(datafit, block)
-    return forming / (product + _CALL)
+    product, gram = _times(block, outputs)
+    share = _COUPLED_SHARE if loss.coupled else _UPDATED_SHARE
+    return (share * gram_count(loss) * gram + _factor_time(problems, size)) / (product + _CALL)
 
 
 def step_time(datafit: Datafit) -> float:
-    """The nanoseconds that one thread takes for a step that factors, for rows in memory."""
+    """The nanoseconds that one thread takes for a step of independent outputs in memory."""
     assert isinstance(datafit.blocks, Block)
-    return sum(_times(datafit, datafit.blocks))
-
-
-def _times(datafit: Datafit, block: Block) -> tuple[float, float]:
-    """Of a product with the Hessians, and of forming and factoring them."""
     outputs, terms = datafit.coef.shape
-    problems = len(datafit.value)
-    if block.is_sparse:
-        product = _SPARSE_PRODUCT * block.n_values
-        gram = _SPARSE_GRAM * block.n_values**2 / len(block.y)  # rows differ in length: no half
-    else:
-        product = _DENSE_PRODUCT * len(block.y) * (terms + 8)
-        gram = _DENSE_GRAM * len(block.y) * (terms + 8) ** 2 / 2
-    factoring = _FACTOR * problems * (terms * outputs / problems) ** 3 / 6
-    share = _COUPLED_SHARE if datafit.loss.coupled else _UPDATED_SHARE
-    return outputs * product, share * gram_count(datafit.loss) * gram + factoring
+    product, gram = _times(datafit.blocks, outputs)
+    return product + _UPDATED_SHARE * outputs * gram + _factor_time(outputs, terms)
+
+
+def _blocks_cost(datafit: Datafit) -> float:
+    """Like `hessian_cost`, for the diagonal blocks of a coupled loss in memory."""
+    outputs, terms = datafit.coef.shape
+    block = datafit.blocks
+    is_small = terms <= _MAX_TERMS and outputs * terms**2 <= _MAX_ENTRIES
+    if not (datafit.loss.coupled and isinstance(block, Block) and is_small):
+        return math.inf
+    product, gram = _times(block, outputs)
+    return (_OUTPUTS_PER_ROW * gram + _factor_time(outputs, terms)) / (product + _CALL)
+
+
+def _times(block: Block, outputs: int) -> tuple[float, float]:
+    """Of a product with the Hessians, and of one Gram matrix."""
+    if block.is_sparse:  # rows differ in length, which makes up for the half that is not summed
+        gram = _SPARSE_GRAM * block.n_values**2 / len(block.y)
+        return outputs * _SPARSE_PRODUCT * block.n_values, gram
+    width = block.n_features + 9  # with the intercept and padding
+    gram = _DENSE_GRAM * len(block.y) * width**2 / 2
+    return outputs * _DENSE_PRODUCT * len(block.y) * width, gram
+
+
+def _factor_time(count: int, size: int) -> float:
+    return _FACTOR * count * size**3 / 6
 
 
 def is_narrow(datafit: Datafit) -> bool:
@@ -85,7 +99,8 @@ class Directions:
 
     Narrow problems factor the Hessian at every step. Wider ones run conjugate gradient, with the
     Hessian's diagonal as the preconditioner. If that takes as long as factoring would, they factor,
-    and the factor preconditions the steps that follow.
+    and the factor preconditions the steps that follow. A coupled loss has a rung in between, on
+    the same rule: a factor of each output's own block.
     """
 
     def __init__(
@@ -100,6 +115,8 @@ class Directions:
         self._exact = isinstance(block, Block) and block.n_values * datafit.coef.size < 1e6
         self._factor: Cholesky | None = None
         self._factored = np.empty(0, int)  # the problems that the factor covers
+        self._blocks: Cholesky | None = None
+        self._products = 0  # since the blocks were factored
 
     def expect_ill_conditioning(self) -> None:
         """Factor at every step if that is possible at all."""
@@ -146,6 +163,7 @@ class Directions:
         return self._factor.solve(right)
 
     def _times(self, penalty: Quadratic, outputs: Outputs, vectors: Array) -> Array:
+        self._products += 1
         product = self._datafit.hessian_times(vectors, outputs)
         product += penalty.hessian_times(vectors)
         return product
@@ -164,9 +182,13 @@ class Directions:
             return self._preconditioner(coef, outputs)
         if self._factor is not None and np.isin(problems, self._factored).all():
             solve = partial(self._factor.solve, which=np.searchsorted(self._factored, problems))
-            if self._datafit.loss.coupled:  # the factor magnifies rounding error along the shift
-                return lambda vectors: _without_shift(solve(_without_shift(vectors)))
-            return solve
+            return partial(_apart_from_shift, solve) if self._datafit.loss.coupled else solve
+        block = self._datafit.blocks
+        if isinstance(block, Block) and self._products >= _blocks_cost(self._datafit):
+            self._blocks = self._datafit.factor_diagonal_blocks(penalty.matrix, block.threads)
+            self._products = 0
+        if self._blocks is not None:
+            return partial(_apart_from_shift, self._blocks.solve)
         diagonal = self._datafit.hessian_diagonal(outputs)
         if self._datafit.loss.coupled:  # one for all outputs keeps their sum at zero
             diagonal = diagonal.mean(axis=0)
@@ -176,3 +198,7 @@ class Directions:
 
 def _without_shift(vectors: Array) -> Array:
     return vectors - vectors.sum(axis=0) / len(vectors)
+
+
+def _apart_from_shift(solve: LinearMap, vectors: Array) -> Array:
+    return _without_shift(solve(_without_shift(vectors)))
