@@ -32,6 +32,7 @@ _SMOOTHING_STAGES = 6
 # than Python's calls cost; past the second, X is better read once for all outputs.
 _LONGEST_SERIAL_STEP = 4e6
 _LONGEST_COMPILED_STEP = 1e7
+_ROWS_PER_ACTIVE = 10  # for each that is inside the margin, roughly, on wide data
 
 # A first fit on one row in so many, but on enough for each coefficient.
 _SAMPLED_SHARE = 16
@@ -152,7 +153,7 @@ class LinearProblem:
     def _is_narrow(self) -> bool:
         return is_narrow(self.datafit)
 
-    @cached_property
+    @property
     def _has_quick_steps(self) -> bool:
         """Whether the compiled loop, with a thread for each output, beats shared passes."""
         block = self.blocks
@@ -160,7 +161,10 @@ class LinearProblem:
             return False
         outputs = self.loss.n_outputs
         longest = _LONGEST_COMPILED_STEP if outputs >= block.threads else _LONGEST_SERIAL_STEP
-        return self._is_narrow and step_time(self.datafit) / outputs <= longest
+        if self._dual_failed and outputs >= block.threads:  # few rows are still active
+            longest *= _ROWS_PER_ACTIVE
+        factors = self._is_narrow or (self._dual_failed and hessian_cost(self.datafit) < math.inf)
+        return factors and step_time(self.datafit) / outputs <= longest
 
     def _start_from_sample(self, C: float) -> None:
         """On tall rows, take the first and longest steps on a few of them."""
