@@ -29,7 +29,7 @@ from sklearn.preprocessing import scale
 
 import gramian
 
-TUNED = ("flights", "covtype", "a9a", "w8a", "ijcnn1", "news20_full", "letter", "fashion")
+LARGE = ("flights", "covtype", "a9a", "w8a", "ijcnn1", "news20_full", "letter", "fashion")
 OTHERS = ("skin", "magic04", "ecg", "news20", "mnist5k", "digits", "cancer", "heart", "iris")
 FASHION = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
 
@@ -161,7 +161,7 @@ def time_path(model, X, y):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--models", nargs="+", choices=MODELS, default=["svc", "logistic"])
-    parser.add_argument("--sets", nargs="+", default=[*TUNED, *OTHERS])
+    parser.add_argument("--sets", nargs="+", default=[*LARGE, *OTHERS])
     parser.add_argument("--path", action="store_true", help="time a search against GridSearchCV")
     parser.add_argument("--data", type=Path, default=DEFAULT_FOLDER)
     parser.add_argument("--fashion", type=Path, default=FASHION)
