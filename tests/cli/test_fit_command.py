@@ -81,6 +81,11 @@ def test_demo(capsys):
     assert main(["demo"]) == 0
     assert "diagnosis = malignant" in capsys.readouterr().out
     assert len(os.listdir("gramian-demo")) == 3
+    assert "What is the model made of?" in Path("gramian-demo/tumours-report.html").read_text(
+        "utf-8"
+    )
+    assert main(["evaluate", "gramian-demo/tumours.gramian", "gramian-demo/tumours.csv"]) == 0
+    assert "trained on" in capsys.readouterr().err
     Path("gramian-demo/tumours.csv").write_text("my own data")
     assert main(["demo"]) == 2
     assert Path("gramian-demo/tumours.csv").read_text() == "my own data"

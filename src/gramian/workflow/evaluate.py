@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
+from gramian.data.arrays import compressed
 from gramian.data.duplicates import row_ids
 from gramian.model.model import Model
 from gramian.runtime.errors import InputError
@@ -23,6 +24,9 @@ from gramian.workflow.settings import check_share
 from gramian.workflow.subgroups import by_subgroup
 from gramian.workflow.summary import summarise
 from gramian.workflow.task import require_two_classes
+
+# The attributes in which an SVM and a learned kernel keep prepared training rows.
+_HELD_ROWS = ("support_vectors_", "X_fit_")
 
 
 def evaluate(
@@ -87,12 +91,15 @@ def _has_column(table: Table, name: str) -> bool:
 
 def _about_rows(model: Model, rows: Rows) -> Iterator[str]:
     """Warn of rows that the model has seen, and of rows unlike any that it has."""
-    vectors = getattr(model.estimator, "support_vectors_", None)
-    if vectors is not None:
-        prepared = model.preprocessor.transform(rows.X)
-        ids = row_ids(
-            (sparse.vstack if sparse.issparse(prepared) else np.vstack)([prepared, vectors])
-        )
+    members = getattr(model.estimator, "members", [model.estimator])
+    held = [getattr(each, name, None) for each in members for name in _HELD_ROWS]
+    held = [vectors for vectors in held if vectors is not None]
+    if held:
+        parts = [model.preprocessor.transform(rows.X), *held]
+        if any(map(sparse.issparse, parts)):
+            ids = row_ids(compressed(sparse.vstack(list(map(compressed, parts)))))
+        else:
+            ids = row_ids(np.vstack(parts))
         seen = np.isin(ids[: len(rows)], ids[len(rows) :]).sum()
         if seen:
             yield (
