@@ -82,17 +82,17 @@ class Rows:
         folds = assign_folds(self.X, classes, n_folds, groups=self.groups, random_state=seed)
         return folds if self.groups is None else folds._replace(units=self.groups)
 
-    def folds(self, seed: int) -> list[Split]:
+    def folds(self, seed: int, most: int = FOLDS) -> list[Split]:
         """Return the strictest splits that can each be scored: by time, by group, or by row."""
         if self.times is not None and (splits := self.forward(FOLDS, _FORWARD_SHARE, seed)):
             return splits
-        for n_folds in range(self.fold_count(), 1, -1):
+        for n_folds in range(min(most, self.fold_count()), 1, -1):
             splits = self.assign(n_folds, seed).splits()
             if all(map(self.can_score, splits)):
                 return splits
         if self.groups is None:
             raise InputError(self.too_few())
-        return replace(self, groups=None).folds(seed)
+        return replace(self, groups=None).folds(seed, most)
 
     def forward(self, n_folds: int, share: float, seed: int) -> list[Split]:
         """Return those splits of the latest `share` of the rows, by period, that can be scored."""

@@ -12,13 +12,14 @@ import numpy as np
 from gramian.ridge.learned.geometry import FAMILIES, learn_geometry
 from gramian.ridge.learned.machine import MOST_EXACT_ROWS, KernelMachine, fit_machine
 from gramian.ridge.learned.sample import Sample
+from gramian.runtime import progress
 from gramian.runtime.threads import serial_blas, tracked_map
 from gramian.stats.blending import Link, fit_blending
 from gramian.stats.splitters import Split
 
 # Folds are held out until so many rows have been predicted, and so many of the rarer of two
 # classes. That is enough for a few weights, and fewer folds take less time.
-_ENOUGH_ROWS = 1250
+_ENOUGH_ROWS = 1000
 _ENOUGH_EVENTS = 100
 # A fit that only predicts held-out rows learns from no more rows than these.
 _MOST_EXACT_FOLD_ROWS = 6000
@@ -39,6 +40,11 @@ class Ensemble(NamedTuple):
 class _Member(NamedTuple):
     machine: KernelMachine
     held_out_scores: np.ndarray
+
+
+def fold_count(n_rows: int) -> int:
+    """Return how many folds to cut: five, unless more than two of them would have to be used."""
+    return 5 if 2 * n_rows / 5 >= _ENOUGH_ROWS else 3
 
 
 def enough_splits(splits: list[Split], targets: np.ndarray, link: Link) -> list[Split]:
@@ -82,6 +88,7 @@ def fit_ensemble(
         whole = fit_machine(distinct, geometry, logistic, threads_each, start=score)
         return _Member(whole, score(sample.positions[test], threads_each))
 
+    progress.report("learning kernels", 0, len(tasks))
     with serial_blas():
         members = tracked_map("learning kernels", fit_member, tasks, threads)
     by_family = [members[family :: len(FAMILIES)] for family in range(len(FAMILIES))]

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gramian.data.arrays import dense, slices
 from gramian.data.duplicates import row_hashes
-from gramian.ridge.learned.ensemble import enough_splits, fit_ensemble
+from gramian.ridge.learned.ensemble import enough_splits, fit_ensemble, fold_count
 from gramian.ridge.learned.machine import KernelMachine, Scorer
 from gramian.ridge.learned.sample import Sample
 from gramian.ridge.learned.warps import initial_warps, locate
@@ -26,7 +26,6 @@ from gramian.stats.splitters import Split, assign_folds
 from gramian.svm.inputs import checked_labels, checked_rows, checked_values
 
 MOST_SPARSE_CELLS = 50_000_000  # rows times columns of sparse data, which is made dense
-_FOLDS = 5
 _CELLS_AT_ONCE = 2_000_000  # of new rows, so that predicting takes little memory
 
 _SHARED_DOC = """
@@ -35,9 +34,9 @@ _SHARED_DOC = """
     n_steps : int, default=32
         Gradient steps for each kernel. More take longer, and seldom help.
     cv : cross-validation splitter or list of (train, test) indices, default=None
-        The folds on which kernels are learned and weighed; each adds two machines. None takes 1
-        to 5 of five shuffled folds, with copies and groups kept together. For rows in time order,
-        give a `TimeSeriesSplit`.
+        The folds on which kernels are learned and weighed; each adds two machines. None takes
+        as many shuffled folds as it needs, with copies and groups kept together. For rows in time
+        order, give a `TimeSeriesSplit`.
     random_state : int, RandomState or None, default=0
         Seeds the folds and the batches.
     n_jobs : int, default=None
@@ -176,7 +175,7 @@ def _default_splits(
     if n_units < 2:
         things = "distinct row (n_samples=1)" if sample.groups is None else "group"
         raise ValueError(f"A kernel cannot be learned and tested on one {things}.")
-    n_folds = min(_FOLDS, n_units)
+    n_folds = min(fold_count(len(sample.weights)), n_units)
     folds = assign_folds(sample.positions, labels, n_folds, groups=sample.groups, random_state=seed)
     return enough_splits(folds.splits(), sample.targets, link)
 

@@ -15,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from gramian.model.blend import Blend
 from gramian.model.model import Model
 from gramian.model.preparation import preprocessor_for
-from gramian.ridge.learned.ensemble import enough_splits
+from gramian.ridge.learned.ensemble import enough_splits, fold_count
 from gramian.ridge.learned.machine import MOST_EXACT_ROWS
 from gramian.runtime.stages import step
 from gramian.runtime.threads import checkpoint
@@ -56,8 +56,9 @@ def fit(job: Job) -> Fitted:
     targets = indicators(y, n_classes) if n_classes else y[:, None]
     preprocessor = preprocessor_for(rows.schema, "auto", n_classes)
     X = preprocessor.fit_transform(rows.X, rows.y, job.splits)
+    # These folds differ from the SVM's search's, whose luck chooses its settings.
+    splits = rows.folds(job.settings.seed + 1, fold_count(len(rows)))
     # A threshold for a wanted sensitivity rests on the few rows below it, so it takes every fold.
-    splits = job.splits
     if job.settings.sensitivity is None:
         splits = enough_splits(splits, targets, link_for(n_classes))
     data = Prepared(job, X, y, splits)
