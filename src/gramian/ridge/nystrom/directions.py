@@ -89,13 +89,12 @@ class SampledDirections(Directions):
         That of the solve. No step is made more exact than it needs.
     """
 
-    needs_hessian = False
-
     def __init__(
         self, datafit: Datafit, design: Design, basis_factor: Array, sample: Block, n_rows: int
     ) -> None:
+        super().__init__(datafit)
+        self.needs_hessian = False
         self.tol = 0.0
-        self._datafit = datafit
         self._design = design
         self._basis_factor = basis_factor
         self._size = len(basis_factor)
