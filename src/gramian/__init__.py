@@ -1,4 +1,4 @@
-"""Exact kernel SVMs and linear regression by gradient descent."""
+"""Kernel machines and linear models, from a data file to a tested model."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import joblib
 
 from gramian.runtime.errors import InputError
+from gramian.runtime.options import option
 
 _CONNECT_SECONDS = 4
 
@@ -18,12 +19,12 @@ def on_scheduler(address: str | None) -> Iterator[None]:
         yield
         return
     if not address.strip():  # Dask would take this as leave to find or start a cluster
-        raise InputError("--scheduler needs an address, such as tcp://HOST:8786.")
+        raise InputError(f"{option('scheduler')} needs an address, such as tcp://HOST:8786.")
     try:
         from distributed import Client, rpc
     except ImportError as error:
         raise InputError(
-            "--scheduler needs Dask. Install gramian with its dask extra, gramian[dask]."
+            f"{option('scheduler')} needs Dask. Install gramian with its dask extra, gramian[dask]."
         ) from error
 
     async def greet() -> None:
@@ -37,7 +38,8 @@ def on_scheduler(address: str | None) -> Iterator[None]:
     except (OSError, ValueError) as error:
         raise InputError(
             f"Cannot reach a Dask scheduler at {address}: {str(error) or 'it does not answer'}. "
-            "Check that `dask scheduler` runs there, or leave out --scheduler to work locally."
+            f"Check that `dask scheduler` runs there, or leave out {option('scheduler')} to work "
+            "locally."
         ) from error
     except MemoryError as error:  # Dask took a foreign reply's first bytes for its length
         raise InputError(
