@@ -168,6 +168,26 @@ def test_unscaled_columns_converge(model, load):
     assert reached <= objective(model, finer, X, y) * (1 + 2e-6)
 
 
+@pytest.mark.parametrize("name", ["squared hinge", "logistic"])
+def test_few_rows_of_many_unscaled_columns_reach_a_zero_gradient(name):
+    random = np.random.default_rng(0)
+    X = random.lognormal(0, 1, (60, 2500)) * random.lognormal(0, 1.5, 2500)
+    signs = random.choice([-1, 1], 60)
+    model = clone(MODELS[name]).set_params(C=0.01, tol=1e-6).fit(X, signs)
+    margins = signs * model.decision_function(X)
+    pulls = 1 / (1 + np.exp(margins)) if name == "logistic" else 2 * np.maximum(1 - margins, 0)
+    stationary = model.C * (pulls * signs) @ X
+    assert np.linalg.norm(model.coef_ - stationary) < 1e-2 * np.linalg.norm(stationary)
+
+
+def test_a_hard_margin_on_large_values_converges_in_silence():
+    random = np.random.default_rng(0)
+    X = random.lognormal(5, 1, (100, 3000)) * random.lognormal(0, 2, 3000)
+    signs = random.choice([-1, 1], 100)
+    margins = signs * LinearSVC(loss="hinge").fit(X, signs).decision_function(X)
+    assert margins.min() == pytest.approx(1, abs=1e-6)
+
+
 def test_rare_columns_with_large_values_do_not_spoil_the_last_step():
     X, y, _ = data(LinearSVC(), 20_000, classes=2)
     rare = np.zeros((len(y), 30))
@@ -248,6 +268,17 @@ def test_the_search_gives_the_scores_of_separate_fits(model):
     plain = GridSearchCV(model, grid, cv=folds).fit(X, y)
     scores = (search.cv_results_["mean_test_score"] for search in (ours, plain))
     np.testing.assert_allclose(*scores, atol=1e-4)
+
+
+@pytest.mark.parametrize("columns", [6, 2500])
+def test_a_path_may_go_down_as_well_as_up(columns):
+    model = LinearSVC(loss="hinge")
+    X, y, _ = data(model, 80, columns, density=15 / (columns + 15))
+    path = model.start_path(model.share_data(X, y, 1.0), np.arange(80), None, 1)
+    for C in 1, 0.01, 0.1:
+        assert path.fit(C, 1) is None
+        expected = terms(clone(model).set_params(C=C).fit(X, y))
+        np.testing.assert_allclose(terms(path.estimator()), expected, atol=1e-3)
 
 
 def test_a_warm_start_needs_one_step():

@@ -13,6 +13,7 @@ from gramian.descent.losses.base import Loss
 from gramian.descent.losses.interval import IntervalLoss
 from gramian.descent.losses.packed import packed
 from gramian.descent.penalties import ElasticNet, Quadratic
+from gramian.descent.row_space import RowSpace, has_small_row_space
 from gramian.descent.solvers.compiled_newton import compiled_newton
 from gramian.descent.solvers.directions import Directions, hessian_cost, is_narrow, step_time
 from gramian.descent.solvers.dual_cd import DualCoordinateDescent
@@ -27,6 +28,11 @@ Array = np.ndarray
 # What Newton's method is expected to cost. Dual coordinate descent hands over if it is slower.
 _NEWTON_HESSIANS = 1.5
 _SMOOTHING_STAGES = 6
+_ROW_SPACE_PASSES = 60
+
+# The least mean loss that a duality gap is measured against. Rows on a kink each add their own
+# rounding error to the gap, however small the objective is.
+_KINK_FLOOR = 1e-6
 
 # Nanoseconds for one output's step. Past the first, threads gain more from sharing out the rows
 # than Python's calls cost; past the second, X is better read once for all outputs.
@@ -107,9 +113,32 @@ class LinearProblem:
             spent = found.n_iter
             self._directions.expect_ill_conditioning()
             self._dual_failed = True
-        found = self._solve_primal(penalty, options._replace(max_iter=options.max_iter - spent))
+        options = options._replace(max_iter=options.max_iter - spent)
+        if self._suits_row_space and math.isfinite(C):
+            found = self._solve_in_row_space(C, options)
+            return found._replace(n_iter=spent + found.n_iter)
+        found = self._solve_primal(penalty, options)
         self._coef = found.coef
         return Solution(self.centred(found.coef, -1), spent + found.n_iter, found.converged)
+
+    @property
+    def _suits_row_space(self) -> bool:
+        block = self.blocks
+        is_wide = isinstance(block, Block) and not self._is_narrow and has_small_row_space(block)
+        return is_wide and not self.l1_ratio
+
+    @cached_property
+    def _in_row_space(self) -> tuple[RowSpace, "LinearProblem"]:
+        assert isinstance(self.blocks, Block)
+        space = RowSpace(self.blocks)
+        problem = replace(self, blocks=space.block, center=space.block.X.mean(axis=0))
+        problem.start_from(space.project(self.centred(self._coef, -1)))
+        return space, problem
+
+    def _solve_in_row_space(self, C: float, options: NewtonOptions) -> Solution:
+        space, problem = self._in_row_space
+        found = problem.solve(C, options)
+        return found._replace(coef=space.expand(found.coef))
 
     def _suits_dual(self) -> bool:
         return (
@@ -126,12 +155,15 @@ class LinearProblem:
         self._dual = self._dual or DualCoordinateDescent(self.blocks, self.loss, scaling)
         passes = _NEWTON_HESSIANS * hessian_cost(self.datafit)
         passes *= 1 if self.loss.smooth else _SMOOTHING_STAGES
+        passes = min(passes, _ROW_SPACE_PASSES) if self._suits_row_space else passes
         # Half the iterations are left for Newton's method.
         return self._dual.solve(C, options._replace(max_iter=(options.max_iter + 1) // 2), passes)
 
     def _solve_primal(self, penalty: Quadratic, options: NewtonOptions) -> Solution:
         is_quick = penalty.l1 is None and self._has_quick_steps
         if not self.loss.smooth:
+            if isinstance(self.blocks, Block):
+                options = options._replace(floor=_KINK_FLOOR * self.blocks.weight * self.unit)
             solver = compiled_newton if is_quick else newton
             return newton_by_smoothing(
                 solver, self.datafit, penalty, self._coef, self.unit, options

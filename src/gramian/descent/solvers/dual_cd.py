@@ -56,6 +56,7 @@ class DualCoordinateDescent:
         self._squared_norms = np.concatenate(norms) + self._intercept_square
         if not np.isfinite(self._squared_norms).all():
             block.require_finite()
+        self._C = 0.0
         self._dual = np.zeros((loss.n_outputs, len(block.y)))
         self._coef = np.zeros((loss.n_outputs, block.n_features + 1))
 
@@ -64,6 +65,10 @@ class DualCoordinateDescent:
 
         An iteration is as many visits as there are rows.
         """
+        if C < self._C:  # the dual variables' bounds have shrunk
+            self._dual *= C / self._C
+            self._coef *= C / self._C
+        self._C = C
         outputs = range(self._loss.n_outputs)
         threads = self._block.threads
         results = tracked_map(

@@ -51,7 +51,7 @@ def newton_by_smoothing(
     n_iter = 0
     while True:
         smoothed = datafit.with_loss(datafit.loss.smoothed(width))
-        left = options._replace(tol=math.sqrt(gap) / 30, max_iter=options.max_iter - n_iter)
+        left = NewtonOptions(math.sqrt(gap) / 30, options.max_iter - n_iter)
         with progress.listening(None):
             found = newton(smoothed, penalty, start, left)
         n_iter += found.n_iter
@@ -63,7 +63,7 @@ def newton_by_smoothing(
             _, answer, lower = _extrapolate(last, stage, 0.0)
             datafit.move_to(answer)
             upper = objective_value(datafit, penalty)
-            reached = float(((upper - lower) / (upper + 1e-300)).max())
+            reached = float(((upper - lower) / (upper + options.floor + 1e-300)).max())
             if found.converged and reached <= gap:
                 progress.report("Newton steps", 1, 1)
                 return Solution(answer, n_iter, True)
