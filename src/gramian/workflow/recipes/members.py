@@ -123,8 +123,9 @@ class TunedSVM(Candidate):
     @classmethod
     def chosen(cls, data: Prepared) -> "TunedSVM":
         job = data.job
-        n_rows = min(len(data.y), job.settings.tune_rows or _TUNING_ROWS)
-        settings = replace(job.settings, tune_rows=n_rows)
+        most_rows = job.settings.tune_rows or _TUNING_ROWS
+        n_rows = min(len(data.y), most_rows)
+        settings = replace(job.settings, tune_rows=most_rows)
         job = replace(job, settings=settings, seconds=_TUNING_SHARE * job.seconds)
         return cls(tune(job, data.X, max_iter=_SEARCH_STEPS_A_ROW * n_rows)[0])
 
