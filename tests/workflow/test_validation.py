@@ -183,3 +183,12 @@ def test_an_ample_time_limit_changes_nothing(jobs):
         limited.test.scores["roc_auc"],
         limited.cautions,
     )
+
+
+def test_a_calm_period_does_not_narrow_the_intervals_of_the_future(jobs):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"week": np.arange(1500) // 10, "a": random.normal(size=1500)})
+    frame["y"] = frame["a"] + random.normal(size=1500) * np.where(frame["week"] // 10 == 9, 0.2, 1)
+    model, future = fit(frame[:1000], time="week", **SVM).model, frame[1000:].assign(week=100)
+    lower, upper = model.predict_interval(future, 0.9)
+    assert ((lower <= future["y"]) & (future["y"] <= upper)).mean() > 0.82

@@ -14,6 +14,7 @@ from gramian.plot.style import BLUE, DASHES, GREY, PALETTE, VERMILLION, axes, li
 _MOST_ANNOTATED_GAMMAS = 9
 _MOST_NAMED_CLASSES = 10
 _MOST_MARKED_VALUES = 5
+_FEWEST_BAR_SLOTS = 6  # so that one bar does not fill the figure
 
 
 def search_heatmap(
@@ -120,7 +121,9 @@ def gram_matrix(
                 ax.axhline(end, color="white", linewidth=0.8)
                 ax.axvline(end, color="white", linewidth=0.8)
     # Measured from zero, a nearly constant matrix looks as flat as it is.
-    image = ax.imshow(matrix, cmap="viridis", vmin=min(0, matrix.min()), interpolation="none")
+    image = ax.imshow(
+        matrix, cmap="viridis", vmin=min(0, matrix.min()), interpolation="none", aspect="auto"
+    )
     ax.figure.colorbar(image, ax=ax, label="Similarity of two rows", shrink=0.85)
     return ax
 
@@ -209,6 +212,7 @@ def _bars(
     whiskers = None if spreads is None else np.asarray(spreads)[shown]
     ax.barh(range(len(shown)), lengths[shown], xerr=whiskers, color=BLUE, ecolor=GREY, height=0.7)
     ax.set_yticks(range(len(shown)), [literal(names[index], 26) for index in shown])
+    ax.set_ylim(len(shown) - max(len(shown), _FEWEST_BAR_SLOTS) - 0.6, len(shown) - 0.4)
     ax.tick_params(axis="y", length=0)
     ax.locator_params(axis="x", nbins=4)
     ax.axvline(0, color="black", linewidth=0.8)

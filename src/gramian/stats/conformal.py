@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from gramian.runtime.errors import InputError
 
@@ -54,14 +53,15 @@ class ErrorModel:
     def fit(cls, actual: np.ndarray, predicted: np.ndarray, X: Any, folds: np.ndarray) -> Self:
         """Learn from out-of-sample predictions for the prepared rows `X`.
 
-        `folds` numbers the rows so that those which depend on each other are equal.
+        `folds` numbers the rows so that those which depend on each other are equal. Where `X` is
+        None or sparse, the size follows from the prediction alone.
         """
         errors = np.abs(actual - predicted)
         knots, sizes = _size_curve(predicted, errors)
         ratios = errors / _on_curve(predicted, knots, sizes)
         centre = spread = np.zeros(0)
         coefficients = np.zeros(1)
-        usable = not sparse.issparse(X) and X.shape[1] <= _MOST_COLUMNS
+        usable = isinstance(X, np.ndarray) and X.shape[1] <= _MOST_COLUMNS
         if usable and len(X) >= _FEWEST_ROWS_FOR_COLUMNS:
             scaling = X.mean(axis=0), np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1.0)
             found = _ridge(_terms(X, *scaling), np.log(ratios + _LOG_CUSHION), folds)

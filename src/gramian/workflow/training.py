@@ -89,6 +89,8 @@ def with_intervals(model: Model, *sources: HeldOut | None) -> Model:
             prepared.append(model.preprocessor.transform(rows.X[fresh]))
             folds.append((rows.numbers if rows.groups is None else rows.groups)[fresh] % FOLDS)
     predicted = head.predictions(np.concatenate(scores)).predicted
-    X = np.vstack(prepared) if isinstance(prepared[0], np.ndarray) else prepared[0]
+    # In dated rows, the columns that go with large errors mostly mark one period, which is over.
+    dated = any(source.rows.times is not None for source in sources if source)
+    X = None if dated or not isinstance(prepared[0], np.ndarray) else np.vstack(prepared)
     error_model = ErrorModel.fit(np.concatenate(actual), predicted, X, np.concatenate(folds))
     return replace(model, head=replace(head, error_model=error_model))
