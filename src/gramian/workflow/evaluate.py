@@ -92,8 +92,8 @@ def _has_column(table: Table, name: str) -> bool:
 def _about_rows(model: Model, rows: Rows) -> Iterator[str]:
     """Warn of rows that the model has seen, and of rows unlike any that it has."""
     members = getattr(model.estimator, "members", [model.estimator])
-    held = [getattr(each, name, None) for each in members for name in _HELD_ROWS]
-    held = [vectors for vectors in held if vectors is not None]
+    found = (getattr(each, name, None) for each in members for name in _HELD_ROWS)
+    held = [vectors for vectors in found if vectors is not None]
     if held:
         parts = [model.preprocessor.transform(rows.X), *held]
         if any(map(sparse.issparse, parts)):
