@@ -34,7 +34,9 @@ def frame():
 def model(frame, tmp_path_factory):
     folder = tmp_path_factory.mktemp("model")
     frame.to_csv(folder / "train.csv", index=False)
-    result = fit_file(str(folder / "train.csv"), ReadOptions(missing=("-200",)), Settings())
+    result = fit_file(
+        str(folder / "train.csv"), ReadOptions(missing=("-200",)), Settings(model="svm")
+    )
     gramian.save(result.model, folder / "model")
     return folder / "model"
 
@@ -123,7 +125,9 @@ def test_an_unnamed_leading_id_is_not_taken_for_a_feature(ids, tmp_path, capsys)
     for name, table in files.items():
         np.savetxt(tmp_path / f"{name}.csv", table, delimiter=",", fmt="%g")
     saved = str(tmp_path / "model")
-    gramian.save(fit_file(str(tmp_path / "train.csv"), ReadOptions(), Settings()).model, saved)
+    gramian.save(
+        fit_file(str(tmp_path / "train.csv"), ReadOptions(), Settings(model="svm")).model, saved
+    )
     assert main(["predict", saved, str(tmp_path / "same.csv")]) == 0
     capsys.readouterr()
     assert main(["predict", saved, str(tmp_path / "ids.csv")]) == 2
