@@ -187,3 +187,11 @@ def test_many_rows_get_low_rank_machines_that_survive_saving(tmp_path):
     assert np.abs(model.predict_proba(X[12_500:])[:, 1] - truth[12_500:]).mean() < 0.04
     gramian.save(model, tmp_path / "model")
     np.testing.assert_array_equal(gramian.load(tmp_path / "model").predict(X), model.predict(X))
+
+
+def test_a_rise_during_the_held_out_period_is_not_counted_twice():
+    rng = np.random.default_rng(0)
+    X = np.c_[np.arange(300), rng.uniform(size=300)]
+    y = np.where(X[:, 0] < 200, 10, 20) * X[:, 1] + 0.3 * rng.normal(size=300)
+    model = LearnedKernelRegressor(cv=[(np.arange(200), np.arange(200, 300))]).fit(X, y)
+    assert model.predict([[299, 0.5]])[0] == pytest.approx(10, abs=2)

@@ -38,6 +38,15 @@ class Blending(NamedTuple):
         """Blend scores of shape (models, rows, outputs)."""
         return np.tensordot(self.weights, scores, 1) + self.intercept
 
+    def as_average(self, mean: np.ndarray) -> "Blending":
+        """Return a weighted average of predicted values and of `mean`, the training rows' mean.
+
+        Where held-out rows come from a later period, their scale and offset include the drift up
+        to it. Models of all the rows have seen that drift, and would get it a second time.
+        """
+        weights = self.weights / max(1, self.weights.sum())
+        return self._replace(weights=weights, intercept=(1 - weights.sum()) * mean)
+
 
 def fit_blending(
     scores: np.ndarray, targets: np.ndarray, link: Link, weights: np.ndarray | None = None

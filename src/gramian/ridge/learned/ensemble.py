@@ -95,6 +95,8 @@ def fit_ensemble(
     scores = np.array([np.vstack([m.held_out_scores for m in own]) for own in by_family])
     tested = np.concatenate([split.test for split in splits])
     blending = fit_blending(scores, sample.targets[tested], link, sample.weights[tested])
+    if link == "identity":
+        blending = blending.as_average(sample.mean_target)
 
     held_out_scores = np.full(sample.targets.shape, np.nan)
     held_out_scores[tested] = blending.scores(scores)

@@ -103,7 +103,8 @@ def _choose(
     tested = np.concatenate([split.test for split in data.splits])
 
     def blend(some: list[int]) -> Blending:
-        return fit_blending(scores[some], targets[tested], link_for(data.n_classes))
+        blending = fit_blending(scores[some], targets[tested], link_for(data.n_classes))
+        return blending if data.n_classes else blending.as_average(targets.mean(axis=0))
 
     kept, blending = select_members(len(candidates), blend)
     shares = dict(zip(kept, blending.shares.tolist() if kept[1:] else [1.0], strict=True))
