@@ -56,20 +56,18 @@ def test_exp2_is_exact_at_whole_numbers_close_between_and_zero_far_down(dtype):
 def reductions(a, offset):
     value = load(a, offset, a)
     bits = lanes.above(value, -0.3)
-    best = lanes.largest(lanes.tagged(value, offset))
     total = lanes.total(lanes.widen(value))
-    return total, lanes.largest(value), bits, lanes.lowest_bit(bits), lanes.tag(best)
+    return total, lanes.largest(value), bits, lanes.lowest_bit(bits)
 
 
 def test_reductions_see_the_lanes_from_the_offset_on(dtype):
     a, count = numbers(dtype), lanes.padded(1, dtype)
     seen = a[count : 2 * count]
-    total, largest, bits, first, position = reductions(a, count)
+    total, largest, bits, first = reductions(a, count)
     assert_allclose(total, seen.sum(dtype=np.float64), rtol=1e-13)
     assert largest == seen.max()
     assert [bool(bits >> k & 1) for k in range(count)] == list(seen > -0.3)
     assert first == np.argmax(seen > -0.3)
-    assert position == count + seen.argmax()
 
 
 @numba.njit

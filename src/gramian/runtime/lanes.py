@@ -32,7 +32,6 @@ def _lane_bytes() -> int:
 
 
 LANE_BYTES = _lane_bytes()
-TAG_MASK = 4095  # the positions that `tagged` can hold
 
 
 def padded(count: Any, dtype: Any) -> Any:
@@ -241,34 +240,6 @@ def above(_: Any, value: Any, threshold: Any) -> Any:
 def lowest_bit(_: Any, bits: Any) -> Any:
     """The position of the lowest bit that is set. At least one must be."""
     return bits(bits), lambda _, builder, __, args: builder.cttz(args[0], cgutils.true_bit)
-
-
-@intrinsic
-def tagged(_: Any, value: Any, offset: Any) -> Any:
-    """Put each lane's position in its lowest bits, so that a maximum also says where it was."""
-
-    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        integers = _integers(value)
-        index_type = types.Integer.from_bitwidth(value.dtype.bitwidth)
-        start = _spread(context, builder, args[1], types.intp, Lanes(index_type, value.count))
-        position = builder.or_(start, ir.Constant(integers, list(range(value.count))))
-        high = builder.and_(builder.bitcast(args[0], integers), _constant(integers, ~TAG_MASK))
-        return builder.bitcast(builder.or_(high, position), args[0].type)
-
-    return value(value, types.intp), build
-
-
-@intrinsic
-def tag(_: Any, scalar: Any) -> Any:
-    """The position that `tagged` put into this number."""
-
-    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        bits = builder.bitcast(args[0], ir.IntType(scalar.bitwidth))
-        index_type = types.Integer.from_bitwidth(scalar.bitwidth)
-        position = builder.and_(bits, bits.type(TAG_MASK))
-        return context.cast(builder, position, index_type, types.intp)
-
-    return types.intp(scalar), build
 
 
 def _exp2_polynomial(degree: int) -> list[float]:
