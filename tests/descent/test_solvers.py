@@ -11,7 +11,7 @@ from scipy import sparse
 from gramian import svm
 from gramian.data.block import Block
 from gramian.descent.datafit import Datafit
-from gramian.descent.design.cholesky import Cholesky
+from gramian.descent.design.cholesky import StackedCholesky
 from gramian.descent.losses.base import ALL
 from gramian.descent.losses.crammer_singer import CrammerSinger
 from gramian.descent.losses.interval import EpsilonInsensitive, Hinge
@@ -72,7 +72,9 @@ def test_cholesky_solves_singular_systems_too(size):
     roots[1, :, size // 2] = roots[1, :, 0]
     matrices = roots.mT @ roots
     right = (roots.mT @ random.normal(size=(2, size + 5, 1)))[..., 0]
-    solution = Cholesky(matrices, np.arange(2), size, np.zeros((1, 1)), threads=2).solve(right)
+    solution = StackedCholesky(matrices, np.arange(2), size, np.zeros((1, 1)), threads=2).solve(
+        right
+    )
     np.testing.assert_allclose((matrices @ solution[..., None])[..., 0], right, rtol=1e-6)
 
 

@@ -19,7 +19,7 @@ from gramian import LearnedKernelClassifier, LearnedKernelRegressor
 from gramian.ridge.learned import warps
 from gramian.ridge.learned.geometry import FAMILIES
 from gramian.ridge.learned.leave_out import leave_out_gradient
-from gramian.ridge.learned.sample import Sample
+from gramian.ridge.learned.sample import LocatedRows
 
 
 @parametrize_with_checks([LearnedKernelClassifier(n_steps=3), LearnedKernelRegressor(n_steps=3)])
@@ -74,7 +74,7 @@ def test_the_gradient_is_that_of_refitting_without_each_row(family, metric, grou
             total += weights[out] @ np.sum((targets[out] - predicted) ** 2, axis=1)
         return total / 2
 
-    batch = Sample(points, targets, weights, groups if grouped else None)
+    batch = LocatedRows(points, targets, weights, groups if grouped else None)
     found = leave_out_gradient(FAMILIES[family].kernel, points, batch, noise, (-np.inf, np.inf))
     flat = np.r_[points.ravel(), noise]
     expected = approx_fprime(flat, loss, 1e-7)

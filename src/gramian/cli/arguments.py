@@ -23,7 +23,7 @@ Share = Annotated[float | None, Parameter(converter=_share)]
 
 @Parameter(name="*", group=Group("Reading the data", sort_key=100))
 @dataclass(frozen=True, kw_only=True)
-class Reading(ReadOptions):
+class ReadFlags(ReadOptions):
     """The options of `ReadOptions`, each a flag of its own."""
 
     decimal: Annotated[Literal[".", ","] | None, Parameter(show_choices=False)] = None
@@ -38,4 +38,4 @@ class Reading(ReadOptions):
     drop: Annotated[tuple[str, ...], Parameter(parse=False)] = ()
 
 
-NO_OPTIONS = Reading()
+NO_OPTIONS = ReadFlags()

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gramian.cli.arguments import NO_OPTIONS, DataFile, Reading, Share
+from gramian.cli.arguments import NO_OPTIONS, DataFile, ReadFlags, Share
 from gramian.cli.console import working
 
 
@@ -19,7 +19,7 @@ def evaluate(
     predictions: Path | None = None,
     figures: Path | None = None,
     json: bool = False,
-    reading: Reading = NO_OPTIONS,
+    reading: ReadFlags = NO_OPTIONS,
 ) -> None:
     """Score a saved model on new rows whose answers are known. The model is not changed.
 

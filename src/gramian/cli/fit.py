@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
-from gramian.cli.arguments import NO_OPTIONS, DataFile, Reading, Share
+from gramian.cli.arguments import NO_OPTIONS, DataFile, ReadFlags, Share
 from gramian.cli.console import notice, working
 from gramian.runtime.errors import InputError
 
@@ -55,7 +55,7 @@ def fit(
     max_iter: Annotated[int | None, _LINEAR] = None,
     no_standardize: Annotated[bool, _LINEAR] = False,
     stream: Annotated[bool | None, _LINEAR, Parameter(negative="--no-stream")] = None,
-    reading: Reading = NO_OPTIONS,
+    reading: ReadFlags = NO_OPTIONS,
 ) -> None:
     """Tune a model on a table, test it on rows it has not seen, save it and write a report.
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gramian.cli.arguments import NO_OPTIONS, DataFile, Reading
+from gramian.cli.arguments import NO_OPTIONS, DataFile, ReadFlags
 from gramian.cli.console import show, show_json, working
 
 LISTED_COLUMNS = 200
@@ -15,7 +15,7 @@ def inspect(
     *,
     target: str | None = None,
     json: bool = False,
-    reading: Reading = NO_OPTIONS,
+    reading: ReadFlags = NO_OPTIONS,
 ) -> None:
     """Show how a data file is understood.
 

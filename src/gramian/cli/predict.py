@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from gramian.cli.arguments import NO_OPTIONS, DataFile, Reading, Share
+from gramian.cli.arguments import NO_OPTIONS, DataFile, ReadFlags, Share
 from gramian.cli.console import notice, show, to_stdout, working
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def predict(
     keep: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
     interval: Share = None,
     explain: bool = False,
-    reading: Reading = NO_OPTIONS,
+    reading: ReadFlags = NO_OPTIONS,
 ) -> None:
     """Write a saved model's predictions for a table, as CSV.
 

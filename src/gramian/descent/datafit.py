@@ -11,7 +11,7 @@ from sklearn.utils import assert_all_finite
 
 from gramian.data.block import Block, Piece
 from gramian.data.chunks import Blocks
-from gramian.descent.design.cholesky import Cholesky
+from gramian.descent.design.cholesky import StackedCholesky
 from gramian.descent.design.products import EVERY_ROW, add_squares, add_transposed, predict
 from gramian.descent.design.tiles import unpadded
 from gramian.descent.hessian import GramSum, KeptGrams, assemble, sum_diagonal_blocks
@@ -113,20 +113,20 @@ class Datafit:
         grams = self._padded_grams(outputs, exact)[outputs]
         return assemble(self.loss, unpadded(grams, self.coef.shape[1]))
 
-    def factor_hessian(self, outputs: Outputs, exact: bool, penalty: Array) -> Cholesky:
+    def factor_hessian(self, outputs: Outputs, exact: bool, penalty: Array) -> StackedCholesky:
         """Factor `hessian`, with the matrix `penalty` added for each output."""
         problems = np.arange(len(self.value))[outputs]
         if self.loss.coupled:
-            return Cholesky(self.hessian(outputs, exact), problems, self.coef.size, penalty)
+            return StackedCholesky(self.hessian(outputs, exact), problems, self.coef.size, penalty)
         threads = self.blocks.threads if isinstance(self.blocks, Block) else 1
         grams = self._padded_grams(outputs, exact)
-        return Cholesky(grams, problems, self.coef.shape[1], penalty, threads)
+        return StackedCholesky(grams, problems, self.coef.shape[1], penalty, threads)
 
-    def factor_diagonal_blocks(self, penalty: Array, threads: int) -> Cholesky:
+    def factor_diagonal_blocks(self, penalty: Array, threads: int) -> StackedCholesky:
         """A preconditioner for a coupled loss: the Hessian without its terms across outputs."""
         (grams,) = self._sum(_with_curvatures, ALL, partial(sum_diagonal_blocks, self.center))
         grams[:, :, len(self.center)] *= self.fit_intercept
-        return Cholesky(grams, np.arange(len(grams)), self.coef.shape[1], penalty, threads)
+        return StackedCholesky(grams, np.arange(len(grams)), self.coef.shape[1], penalty, threads)
 
     def _padded_grams(self, outputs: Outputs, exact: bool) -> Array:
         grams = self._grams.current(partial(self._sum, _with_curvatures), outputs, exact)

@@ -7,7 +7,7 @@ import numpy as np
 
 from gramian.data.chunks import as_blocks
 from gramian.descent.least_squares.fitting import objective_of
-from gramian.descent.least_squares.objective import Objective, State
+from gramian.descent.least_squares.objective import Iterate, Objective
 from gramian.descent.least_squares.scaling import Scaling
 from gramian.descent.regressor import GDRegressor
 from gramian.descent.solvers.first_order import gradient_step
@@ -113,7 +113,7 @@ def _objective(model: GDRegressor, X: Any, y: Any) -> Objective:
     return objective_of(*model._settings(), blocks)
 
 
-def _path(model: GDRegressor, objective: Objective, states: list[State]) -> Path:
+def _path(model: GDRegressor, objective: Objective, states: list[Iterate]) -> Path:
     scaling = objective.scaling
     stated = Scaling.stated(objective.stats, model.standardize, scaling.has_intercept)
     thetas = np.array([stated.point(*scaling.equation(state.theta)) for state in states])

@@ -12,7 +12,7 @@ from gramian.operators.base import Operator
 from gramian.operators.cpu.callable import CallableOperator, WideOperator
 from gramian.operators.cpu.computed import ComputedOperator
 from gramian.operators.cpu.linear import LinearOperator
-from gramian.operators.cpu.sum import SumOperator, Term
+from gramian.operators.cpu.sum import Summand, SumOperator
 from gramian.operators.layouts import Layouts
 
 
@@ -29,7 +29,7 @@ def direct_operator(kernel: Kernel, layouts: Layouts, *, zero_sum: bool = False)
     if isinstance(kernel, Sum | Scaled):
         factor = kernel.checked_factor if isinstance(kernel, Scaled) else 1.0
         parts = (direct_operator(part, layouts, zero_sum=zero_sum) for part in kernel.parts)
-        return SumOperator([Term(factor, part) for part in parts])
+        return SumOperator([Summand(factor, part) for part in parts])
     if isinstance(kernel, Linear):
         return LinearOperator(layouts, centred=zero_sum)
     if not isinstance(kernel, StandardKernel):

@@ -20,7 +20,7 @@ from gramian.operators.cpu.computed import ComputedOperator
 from gramian.operators.cpu.linear import LinearOperator
 from gramian.operators.cpu.neighbours import NeighbourOperator
 from gramian.operators.cpu.stored import StoredOperator
-from gramian.operators.cpu.sum import SumOperator, Term
+from gramian.operators.cpu.sum import Summand, SumOperator
 from gramian.operators.dispatch import direct_operator
 from gramian.operators.layouts import Layouts
 
@@ -79,7 +79,7 @@ class OperatorFactory:
         if isinstance(direct, SumOperator):
             if self._small():
                 return StoredOperator(direct.matrix(threads), direct)
-            terms = [Term(f, self._for_solver(term, 0, threads)) for f, term in direct.terms]
+            terms = [Summand(f, self._for_solver(term, 0, threads)) for f, term in direct.terms]
             return SumOperator(terms)
         assert isinstance(direct, LinearOperator)
         if self.reused and not fits_tiles(direct.layouts.X) and self._room_for_matrix():

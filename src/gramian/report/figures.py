@@ -39,7 +39,7 @@ _STYLE = {
 }
 
 
-class Plan(NamedTuple):
+class PlannedFigure(NamedTuple):
     """A figure to be drawn. `key` names it on the page and as a file; `draw` takes `ax=`."""
 
     key: str
@@ -66,7 +66,7 @@ def pictures(result: Result) -> dict[str, Picture]:
     return drawn
 
 
-def figures(result: Result) -> Iterator[tuple[Plan, Figure]]:
+def figures(result: Result) -> Iterator[tuple[PlannedFigure, Figure]]:
     """Draw every figure that applies to `result`."""
     plans = [*_column_plans(result), *_effect_plans(result), *_recipe_plans(result)]
     if result.test is not None:
@@ -97,16 +97,16 @@ def _styled() -> Iterator[None]:
         yield
 
 
-def _regression_plans(result: Result, test: Assessment) -> Iterator[Plan]:
+def _regression_plans(result: Result, test: Assessment) -> Iterator[PlannedFigure]:
     name = result.model.target.name
     actual, predicted = test.actual[: test.rows], test.predicted[: test.rows]
-    yield Plan(
+    yield PlannedFigure(
         "predicted",
         "Predicted against actual",
         captions.predicted_against_actual(test),
         partial(plot.predicted_against_actual, actual, predicted, name=name),
     )
-    yield Plan(
+    yield PlannedFigure(
         "residuals",
         "Errors (residuals)",
         captions.residuals(test),
@@ -114,13 +114,13 @@ def _regression_plans(result: Result, test: Assessment) -> Iterator[Plan]:
     )
 
 
-def _many_class_plans(result: Result, test: Assessment) -> Iterator[Plan]:
+def _many_class_plans(result: Result, test: Assessment) -> Iterator[PlannedFigure]:
     yield _confusion_plan(result, test)
     stated = test.predictions.outputs[np.arange(len(test.actual)), test.predicted]
     yield _calibration_plan(test, "the predicted class", test.actual == test.predicted, stated)
 
 
-def _two_class_plans(result: Result, test: Assessment) -> Iterator[Plan]:
+def _two_class_plans(result: Result, test: Assessment) -> Iterator[PlannedFigure]:
     positive = test.actual == 1
     ranking, probabilities = test.predictions.scores, test.predictions.outputs[:, 1]
     yield _confusion_plan(result, test)
@@ -129,7 +129,7 @@ def _two_class_plans(result: Result, test: Assessment) -> Iterator[Plan]:
         return
     others = {b.name: b.ranking for key, b in test.baselines.items() if key != "trivial"}
     specificity, sensitivity = (recall.value for recall in test.recall)
-    yield Plan(
+    yield PlannedFigure(
         "roc",
         "ROC curve: cases found against false alarms",
         captions.roc(test),
@@ -141,13 +141,13 @@ def _two_class_plans(result: Result, test: Assessment) -> Iterator[Plan]:
         ),
     )
     in_use = (sensitivity, test.precision[1].value)
-    yield Plan(
+    yield PlannedFigure(
         "precision_recall",
         "Precision against recall",
         captions.precision_recall(test),
         partial(plot.precision_recall, positive, ranking, operating_point=in_use),
     )
-    yield Plan(
+    yield PlannedFigure(
         "decision",
         "Decision curve: is acting on the model worth it?",
         captions.decision_curve(positive, probabilities),
@@ -162,10 +162,10 @@ _TEST_PLANS = {
 }
 
 
-def _confusion_plan(result: Result, test: Assessment) -> Plan:
+def _confusion_plan(result: Result, test: Assessment) -> PlannedFigure:
     target = result.model.target
     assert test.confusion is not None
-    return Plan(
+    return PlannedFigure(
         "confusion",
         "Right and wrong calls" + ", averaged over the repeats" * (test.repeats > 1),
         captions.confusion(test.confusion, target),
@@ -173,9 +173,11 @@ def _confusion_plan(result: Result, test: Assessment) -> Plan:
     )
 
 
-def _calibration_plan(test: Assessment, of: str, happened: np.ndarray, stated: np.ndarray) -> Plan:
+def _calibration_plan(
+    test: Assessment, of: str, happened: np.ndarray, stated: np.ndarray
+) -> PlannedFigure:
     bins = 10 if test.rows >= _ROWS_FOR_TEN_BANDS else 5
-    return Plan(
+    return PlannedFigure(
         "calibration",
         f"Calibration: probability of {of}",
         captions.calibration(happened, stated, bins, test.sampling),
@@ -183,13 +185,13 @@ def _calibration_plan(test: Assessment, of: str, happened: np.ndarray, stated: n
     )
 
 
-def _column_plans(result: Result) -> Iterator[Plan]:
+def _column_plans(result: Result) -> Iterator[PlannedFigure]:
     target = result.model.target
     if traces := result.traces:
         names = [target.in_words(code) for code in range(len(target.labels))]
         if len(names) == 2:
             names = [f"negative: {names[0]}", f"positive: {names[1]}"]
-        yield Plan(
+        yield PlannedFigure(
             "traces",
             "Each class's mean along the columns",
             captions.traces(traces, target),
@@ -199,7 +201,7 @@ def _column_plans(result: Result) -> Iterator[Plan]:
         )
     if found := result.importance:
         ways = zip(found.names, found.direction, strict=True)
-        yield Plan(
+        yield PlannedFigure(
             "importance",
             "Permutation importance",
             captions.importance(found),
@@ -212,7 +214,7 @@ def _column_plans(result: Result) -> Iterator[Plan]:
             ),
         )
     if weights := result.details.column_weights:
-        yield Plan(
+        yield PlannedFigure(
             "weights",
             "Learned column weights",
             captions.column_weights(weights),
@@ -220,12 +222,12 @@ def _column_plans(result: Result) -> Iterator[Plan]:
         )
 
 
-def _effect_plans(result: Result) -> Iterator[Plan]:
+def _effect_plans(result: Result) -> Iterator[PlannedFigure]:
     """One small figure for each leading column, all on one scale."""
     target, task = result.model.target, result.model.head.task
     heights = [height for effect in result.effects for height in effect.curves.ravel()]
     for rank, effect in enumerate(result.effects, 1):
-        yield Plan(
+        yield PlannedFigure(
             f"effect_{rank}",
             effect.name,
             captions.effect(effect, target),
@@ -242,10 +244,10 @@ def _effect_plans(result: Result) -> Iterator[Plan]:
         )
 
 
-def _recipe_plans(result: Result) -> Iterator[Plan]:
+def _recipe_plans(result: Result) -> Iterator[PlannedFigure]:
     target = result.model.target
     if tuning := result.details.tuning:
-        yield Plan(
+        yield PlannedFigure(
             "search",
             f"The SVM's {SCORE_NAMES[tuning.scoring]} for each setting tried",
             captions.search(tuning),
@@ -253,7 +255,7 @@ def _recipe_plans(result: Result) -> Iterator[Plan]:
         )
     if gram := result.details.gram:
         classes = None if gram.codes is None else np.array(target.labels)[gram.codes]
-        yield Plan(
+        yield PlannedFigure(
             "gram",
             f"The SVM's Gram matrix of {len(gram.matrix)} rows, sorted by {target.name}",
             gram.summary,
@@ -261,7 +263,7 @@ def _recipe_plans(result: Result) -> Iterator[Plan]:
         )
     if result.details.equation and not target.labels:
         costs = result.model.estimator.loss_curve_
-        yield Plan(
+        yield PlannedFigure(
             "cost",
             "Cost during the descent",
             f"{summary.convergence(result)[:-1]}, with the cost at {number(costs[-1])}.",

@@ -20,7 +20,7 @@ def step(stage: str) -> AbstractContextManager[None]:
     return progress.listening(None)
 
 
-class Reading(NamedTuple):
+class StageStatus(NamedTuple):
     """Where a job stands. `share` and `seconds_left` are of this stage, and None if not known."""
 
     title: str
@@ -60,19 +60,19 @@ class Gauge:
             self._total = total
             self._latest = self._clock(), self._done
 
-    def read(self) -> Reading:
+    def read(self) -> StageStatus:
         """Say where the job stands now."""
         with self._lock:
             title = self._stage[:1].upper() + self._stage[1:]
             title += f", round {self._round}" * (self._round > 1)
             if self._total <= self._start:
-                return Reading(title, None, None)
+                return StageStatus(title, None, None)
             share = (self._done - self._start) / (self._total - self._start)
             (began, done_then), (reported, done) = self._first, self._latest
             if done <= done_then or reported - began < _SECONDS_TO_ESTIMATE:
-                return Reading(title, share, None)
+                return StageStatus(title, share, None)
             ends = reported + (self._total - done) * (reported - began) / (done - done_then)
-            return Reading(title, share, ends - self._clock() if ends > self._clock() else None)
+            return StageStatus(title, share, ends - self._clock() if ends > self._clock() else None)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from gramian.runtime.paths import FoldPath
 from gramian.runtime.threads import default_threads
 from gramian.search import pipelines
 from gramian.search.families import Candidate, Family
-from gramian.search.job import Job, fit
+from gramian.search.job import SearchJob, fit
 from gramian.search.scoring import Outcome
 from gramian.search.stage import Fold, Stage
 
@@ -169,7 +169,9 @@ class Evaluator:
         return widened
 
 
-def evaluate_family(job: Job, family: Family, folds: list[int]) -> dict[tuple[int, int], Cell]:
+def evaluate_family(
+    job: SearchJob, family: Family, folds: list[int]
+) -> dict[tuple[int, int], Cell]:
     """One task for another process: a family's cells on some folds, by place and fold."""
     cells = {}
     with config_context(**job.config):

@@ -11,12 +11,12 @@ from joblib.parallel import get_active_backend
 from gramian.runtime.threads import OutOfTime
 from gramian.search.cells import Cell, evaluate_family
 from gramian.search.families import Family
-from gramian.search.job import Job
+from gramian.search.job import SearchJob
 
 _TASKS_PER_THREAD = 8  # paths differ in cost, so fewer would leave workers idle at the end
 
 
-def current(job: Job) -> "Cluster | None":
+def current(job: SearchJob) -> "Cluster | None":
     """The cluster of the enclosing `joblib.parallel_config(backend="dask")`, if there is one."""
     client = getattr(get_active_backend()[0], "client", None)
     return None if client is None else Cluster(client, job)
@@ -25,7 +25,7 @@ def current(job: Job) -> "Cluster | None":
 class Cluster:
     """A Dask client, and a job that its workers can fetch."""
 
-    def __init__(self, client: Any, job: Job) -> None:
+    def __init__(self, client: Any, job: SearchJob) -> None:
         import dask
 
         self._client = client

@@ -6,7 +6,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 from gramian.search import pipelines
-from gramian.search.job import Job
+from gramian.search.job import SearchJob
 from gramian.search.metadata import Params
 
 
@@ -35,7 +35,7 @@ class Unshared(Enum):
     ON_JOBLIB = auto()  # any others, which may not be safe on threads
 
 
-def arrange(job: Job, candidates: list[Params], first: int) -> dict[Hashable, list[Family]]:
+def arrange(job: SearchJob, candidates: list[Params], first: int) -> dict[Hashable, list[Family]]:
     """Gather `candidates[first:]` into families, and those into groups that can share a `Stage`."""
     groups: dict[Hashable, list[Family]] = {}
     families: dict[str, dict[Hashable, Family]] = {}  # by the full name of the path parameter

@@ -12,7 +12,7 @@ from gramian.data.arrays import count
 from gramian.runtime.paths import Axis
 from gramian.runtime.weights import checked_weights
 from gramian.search import pipelines
-from gramian.search.job import Job
+from gramian.search.job import SearchJob
 from gramian.search.metadata import Params
 
 _SAMPLED_ROWS = 2000  # enough to place an axis to within a small part of one step
@@ -66,7 +66,7 @@ class Grid:
         Whether any axis is.
     """
 
-    def __init__(self, job: Job, param_grid: Any, hurried: bool) -> None:
+    def __init__(self, job: SearchJob, param_grid: Any, hurried: bool) -> None:
         """A `hurried` grid offers the middle of each automatic axis first, on its own."""
         self._job = job
         self._subgrids: list[_Subgrid] = []

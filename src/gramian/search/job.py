@@ -23,7 +23,7 @@ class Labels(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Job:
+class SearchJob:
     """Everything that a worker needs to score any candidate on any fold."""
 
     estimator: Any

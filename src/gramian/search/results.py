@@ -9,10 +9,12 @@ from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
 from gramian.data.arrays import count
 from gramian.search.cells import Cell
-from gramian.search.job import Job
+from gramian.search.job import SearchJob
 
 
-def tabulate(job: Job, candidates: list[dict[str, Any]], cells: list[list[Cell]]) -> dict[str, Any]:
+def tabulate(
+    job: SearchJob, candidates: list[dict[str, Any]], cells: list[list[Cell]]
+) -> dict[str, Any]:
     """`cells` has a row for each candidate and a column for each fold."""
     results: dict[str, Any] = {}
 
@@ -39,7 +41,7 @@ def tabulate(job: Job, candidates: list[dict[str, Any]], cells: list[list[Cell]]
     return results
 
 
-def metrics_in(job: Job, cells: list[list[Cell]]) -> list[str]:
+def metrics_in(job: SearchJob, cells: list[list[Cell]]) -> list[str]:
     """The metrics' names. Those of a function that returns a dict show only in its results."""
     scored: Any = next((cell.test for row in cells for cell in row if cell.test), ["score"])
     return list(job.scoring.scorers if job.scoring.several else scored)
@@ -84,7 +86,7 @@ def check_scores(table: dict[str, Any], cells: list[Cell], metrics: list[str]) -
         warnings.warn("One or more of the test scores are non-finite.", stacklevel=4)
 
 
-def held_out_outputs(job: Job, cells: list[Cell]) -> np.ndarray | None:
+def held_out_outputs(job: SearchJob, cells: list[Cell]) -> np.ndarray | None:
     """One candidate's output for each row from the fold that held it out; NaN if none did."""
     shapes = [cell.outputs.shape[1:] for cell in cells if cell.outputs is not None]
     if not shapes:

@@ -12,7 +12,7 @@ from gramian.runtime.threads import OutOfTime, parallel_map, thread_count, until
 from gramian.search import cluster
 from gramian.search.cells import Cell, Evaluator, evaluate_family
 from gramian.search.families import Family, Unshared, arrange
-from gramian.search.job import Job
+from gramian.search.job import SearchJob
 from gramian.search.metadata import Params
 from gramian.search.stage import Stage
 
@@ -29,7 +29,7 @@ class Runner:
     """
 
     def __init__(
-        self, job: Job, n_jobs: int | None, pre_dispatch: int | str, time_limit: float | None
+        self, job: SearchJob, n_jobs: int | None, pre_dispatch: int | str, time_limit: float | None
     ) -> None:
         self.job = job
         self.candidates: list[Params] = []

@@ -21,7 +21,7 @@ from gramian.runtime.checks import check_choice, check_number
 from gramian.runtime.threads import OutOfTime, default_threads, thread_count
 from gramian.search import metadata, results
 from gramian.search.grid import Grid, smoothest
-from gramian.search.job import Job, Labels
+from gramian.search.job import Labels, SearchJob
 from gramian.search.runner import Runner
 from gramian.search.scoring import Scoring
 from gramian.stats.splitters import Split, assign_folds
@@ -203,7 +203,7 @@ class SVMSearchCV(MetaEstimatorMixin, BaseEstimator):
                 self.refit_time_ = time.perf_counter() - started
         return self
 
-    def _job(self, X: Any, y: Any, params: dict[str, Any]) -> tuple[Job, str]:
+    def _job(self, X: Any, y: Any, params: dict[str, Any]) -> tuple[SearchJob, str]:
         """Check the parameters and the input; return the job and the rule behind its folds."""
         if self.time_limit is not None:
             check_number(self, "time_limit", self.time_limit, at_least=0, infinite=True)
@@ -219,7 +219,7 @@ class SVMSearchCV(MetaEstimatorMixin, BaseEstimator):
         if (weights := routed.step_weights) is not None:
             # Earlier steps that take no weights must not see the rows that a weight of 0 deletes.
             splits = [Split(train[weights[train] > 0], test) for train, test in splits]
-        job = Job(
+        job = SearchJob(
             estimator=self.estimator,
             X=X,
             y=y,

@@ -11,7 +11,7 @@ from sklearn.utils import get_tags
 from gramian.data.arrays import count
 from gramian.runtime.weights import checked_weights
 from gramian.search import pipelines
-from gramian.search.job import Job
+from gramian.search.job import SearchJob
 from gramian.stats.splitters import Split
 
 
@@ -39,7 +39,7 @@ class Stage:
         Whether all threads work on the same shared data, and wait while it is being made.
     """
 
-    def __init__(self, job: Job, model: Any, may_take_turns: bool = True) -> None:
+    def __init__(self, job: SearchJob, model: Any, may_take_turns: bool = True) -> None:
         self.job = job
         self._model = model
         self._final = pipelines.final_step(model)[1]

@@ -36,7 +36,7 @@ from gramian.svm.one_vs_one import groups_of
 from gramian.svm.path import SharedRows, SVMPath
 from gramian.svm.samples import Samples
 from gramian.svm.solutions import OneVsOneLayout, Setup, Solutions, TrainingData
-from gramian.svm.solver.problem import Settings
+from gramian.svm.solver.problem import SolverOptions
 
 _OUTPUTS_AT_ONCE = 1 << 20  # decision values while predicting: 8 MB
 _MEGABYTE = 2**20
@@ -216,17 +216,21 @@ class BaseSVM(PathEstimator, BaseEstimator):
 
     @abstractmethod
     def _solve(
-        self, operator: Operator, batch: Batch, settings: Settings, earlier: DualSolution | None
+        self,
+        operator: Operator,
+        batch: Batch,
+        settings: SolverOptions,
+        earlier: DualSolution | None,
     ) -> DualSolution:
         """Solve one batch. `earlier` holds its machines at another C, if there are any."""
 
     def _check_feasible(self, setup: Setup) -> None:
         """Raise if the problem has no solution with these parameters."""
 
-    def _settings(self, threads: int, memory_share: float = 1.0) -> Settings:
+    def _settings(self, threads: int, memory_share: float = 1.0) -> SolverOptions:
         """For one solve. Its share of `cache_size` must not depend on the number of threads."""
         least = min(self._memory, SCRATCH_BYTES)
-        return Settings(
+        return SolverOptions(
             tol=float(self.tol),
             max_iter=int(self.max_iter),
             shrinking=bool(self.shrinking),

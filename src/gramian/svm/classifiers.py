@@ -10,7 +10,7 @@ from gramian.svm import formulations
 from gramian.svm.classification import BaseClassifier
 from gramian.svm.formulations import Batch, DualSolution
 from gramian.svm.solutions import Setup
-from gramian.svm.solver.problem import Settings
+from gramian.svm.solver.problem import SolverOptions
 
 _ROUNDED_UP = 1 + 1e-12  # a nu at its limit must not fail by rounding
 
@@ -131,7 +131,11 @@ class SVC(BaseClassifier):
         self._keep(locals())
 
     def _solve(
-        self, operator: Operator, batch: Batch, settings: Settings, earlier: DualSolution | None
+        self,
+        operator: Operator,
+        batch: Batch,
+        settings: SolverOptions,
+        earlier: DualSolution | None,
     ) -> DualSolution:
         return formulations.solve_c_svc(operator, batch, settings, float(self.C), earlier)
 
@@ -254,7 +258,11 @@ class NuSVC(BaseClassifier):
         self._keep(locals())
 
     def _solve(
-        self, operator: Operator, batch: Batch, settings: Settings, earlier: DualSolution | None
+        self,
+        operator: Operator,
+        batch: Batch,
+        settings: SolverOptions,
+        earlier: DualSolution | None,
     ) -> DualSolution:
         return formulations.solve_nu_svc(operator, batch, settings, float(self.nu))
 

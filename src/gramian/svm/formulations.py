@@ -11,7 +11,7 @@ import numpy as np
 from gramian.operators.base import Operator
 from gramian.svm.solver.batch import solve
 from gramian.svm.solver.kkt import rounding_error
-from gramian.svm.solver.problem import NO_MARGIN, SOLVED, STALLED, Problems, Settings, State
+from gramian.svm.solver.problem import NO_MARGIN, SOLVED, STALLED, Problems, SolverOptions, State
 
 _HARD_MARGIN = 1e100  # stands in for an infinite C
 _MOST_GROWTH = 1000  # of C; past it, an earlier solution is a worse start than none
@@ -87,7 +87,11 @@ class DualSolution(NamedTuple):
 
 
 def solve_c_svc(
-    operator: Operator, batch: Batch, settings: Settings, C: float, earlier: DualSolution | None
+    operator: Operator,
+    batch: Batch,
+    settings: SolverOptions,
+    C: float,
+    earlier: DualSolution | None,
 ) -> DualSolution:
     """C-SVC: minimise `b'Kb / 2 - y'b`, with `0 <= y * b <= C * w` and `sum(b) = 0`.
 
@@ -108,7 +112,7 @@ def solve_c_svc(
 def solve_epsilon_svr(
     operator: Operator,
     batch: Batch,
-    settings: Settings,
+    settings: SolverOptions,
     C: float,
     epsilon: float,
     earlier: DualSolution | None,
@@ -136,7 +140,9 @@ def solve_epsilon_svr(
     return DualSolution(state.coef, bound, intercept, problems, state, C)
 
 
-def solve_nu_svc(operator: Operator, batch: Batch, settings: Settings, nu: float) -> DualSolution:
+def solve_nu_svc(
+    operator: Operator, batch: Batch, settings: SolverOptions, nu: float
+) -> DualSolution:
     """Nu-SVC: minimise `b'Kb / 2`, with `0 <= y * b <= w` and `nu * W / 2` in each class.
 
     The answer is divided by the margin, to give C-SVC's decision values. Each problem's members
@@ -174,7 +180,11 @@ def solve_nu_svc(operator: Operator, batch: Batch, settings: Settings, nu: float
 
 
 def _solve_for_margin(
-    operator: Operator, problems: Problems, state: State, settings: Settings, first_sign: np.ndarray
+    operator: Operator,
+    problems: Problems,
+    state: State,
+    settings: SolverOptions,
+    first_sign: np.ndarray,
 ) -> np.ndarray:
     """Solve nu classifiers to `tol` times their margin, which is not known at first; return it."""
     tol_scale = problems.tol_scale
@@ -206,7 +216,7 @@ def _solve_for_margin(
 def solve_nu_svr(
     operator: Operator,
     batch: Batch,
-    settings: Settings,
+    settings: SolverOptions,
     C: float,
     nu: float,
     earlier: DualSolution | None,
@@ -250,7 +260,7 @@ def solve_nu_svr(
 
 
 def solve_one_class(
-    operator: Operator, batch: Batch, settings: Settings, nu: float
+    operator: Operator, batch: Batch, settings: SolverOptions, nu: float
 ) -> DualSolution:
     """The one-class SVM: minimise `b'Kb / 2`, with `0 <= b <= w` and `sum(b) = nu * W`."""
     zeros = np.zeros(len(batch.members))

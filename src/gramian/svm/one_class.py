@@ -10,7 +10,7 @@ from gramian.svm import formulations
 from gramian.svm.base import BaseSVM
 from gramian.svm.formulations import Batch, DualSolution
 from gramian.svm.solutions import Solutions
-from gramian.svm.solver.problem import Settings
+from gramian.svm.solver.problem import SolverOptions
 
 
 class OneClassSVM(OutlierMixin, BaseSVM):
@@ -124,7 +124,11 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         return np.zeros(rows), None
 
     def _solve(
-        self, operator: Operator, batch: Batch, settings: Settings, earlier: DualSolution | None
+        self,
+        operator: Operator,
+        batch: Batch,
+        settings: SolverOptions,
+        earlier: DualSolution | None,
     ) -> DualSolution:
         return formulations.solve_one_class(operator, batch, settings, float(self.nu))
 

@@ -9,7 +9,7 @@ from gramian.operators.base import Operator
 from gramian.svm import formulations, inputs
 from gramian.svm.base import BaseSVM
 from gramian.svm.formulations import Batch, DualSolution
-from gramian.svm.solver.problem import Settings
+from gramian.svm.solver.problem import SolverOptions
 
 
 class BaseRegressor(RegressorMixin, BaseSVM):
@@ -120,7 +120,11 @@ class SVR(BaseRegressor):
         self._keep(locals())
 
     def _solve(
-        self, operator: Operator, batch: Batch, settings: Settings, earlier: DualSolution | None
+        self,
+        operator: Operator,
+        batch: Batch,
+        settings: SolverOptions,
+        earlier: DualSolution | None,
     ) -> DualSolution:
         return formulations.solve_epsilon_svr(
             operator, batch, settings, float(self.C), float(self.epsilon), earlier
@@ -222,7 +226,11 @@ class NuSVR(BaseRegressor):
         self._keep(locals())
 
     def _solve(
-        self, operator: Operator, batch: Batch, settings: Settings, earlier: DualSolution | None
+        self,
+        operator: Operator,
+        batch: Batch,
+        settings: SolverOptions,
+        earlier: DualSolution | None,
     ) -> DualSolution:
         return formulations.solve_nu_svr(
             operator, batch, settings, float(self.C), float(self.nu), earlier

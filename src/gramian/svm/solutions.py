@@ -11,7 +11,7 @@ from gramian.svm.formulations import Batch, DualSolution
 from gramian.svm.one_vs_one import groups_of
 from gramian.svm.samples import Samples
 from gramian.svm.solver.kkt import rounding_error
-from gramian.svm.solver.problem import MAX_ITER, NO_MARGIN, SOLVED, Settings
+from gramian.svm.solver.problem import MAX_ITER, NO_MARGIN, SOLVED, SolverOptions
 
 _ROUNDING = 1e-12  # a share of a sample's weight that may be nothing but rounding
 
@@ -74,7 +74,7 @@ class Solutions(NamedTuple):
         ]
         return np.concatenate(intercepts)
 
-    def convergence_warning(self, settings: Settings) -> str | None:
+    def convergence_warning(self, settings: SolverOptions) -> str | None:
         """Why the solver stopped short, if it did."""
         unsolved = [
             (solution.remaining_violation(k), solution.state.status[k])
@@ -100,7 +100,7 @@ class Solutions(NamedTuple):
             "too large for this tolerance: standardise the features, lower C or raise tol."
         )
 
-    def outputs(self, targets: np.ndarray, settings: Settings) -> np.ndarray:
+    def outputs(self, targets: np.ndarray, settings: SolverOptions) -> np.ndarray:
         """Each machine's value for each of the samples `targets`."""
         operator = self.setup.operator.whole
         layout = self.setup.layout

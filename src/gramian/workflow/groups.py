@@ -58,7 +58,7 @@ class Grouping:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class GroupEvidence:
     """What speaks for a division of the rows into people.
 
     Attributes
@@ -140,7 +140,7 @@ def group_label_rule(column: Column, codes: Any) -> Callable[[str], str]:
     return lambda label: reduce(lambda stem, end: end.sub("", stem), endings, label.strip())
 
 
-def evidence_for(column: Column, comparer: RowComparer) -> Evidence | None:
+def evidence_for(column: Column, comparer: RowComparer) -> GroupEvidence | None:
     """Weigh the column's values as groups. None if they are too few, or too seldom recur."""
     values = column.values[comparer.shuffled]
     present = ~np.isnan(values)
@@ -174,7 +174,7 @@ def evidence_for(column: Column, comparer: RowComparer) -> Evidence | None:
         return None
     likeness = comparer.likeness(within, between)
     typical = likeness[1:][others[1:] & ~constant[1:] & ~np.isnan(likeness[1:])]
-    return Evidence(
+    return GroupEvidence(
         n_groups=len(sizes),
         mean_size=len(rows) / len(sizes),
         traits=tuple(comparer.columns[at].name for at in np.flatnonzero(traits) if at),

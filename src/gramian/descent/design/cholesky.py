@@ -18,7 +18,7 @@ _JITTER = 1e-13
 _SHARED_FROM = 128  # the size from which a factor outlasts waking a thread
 
 
-class Cholesky:
+class StackedCholesky:
     """Solves with a stack of symmetric matrices. A zero diagonal entry gives a zero.
 
     Parameters

@@ -23,7 +23,7 @@ from gramian.descent.penalties import Penalty, least_subgradient
 Task = Callable[[Block], Any]  # its results on several blocks can be added
 
 
-class State(NamedTuple):
+class Iterate(NamedTuple):
     """A point, its cost, and the gradient of the loss alone.
 
     `mean_curvature` is the loss's mean curvature, relative to squared loss.
@@ -89,29 +89,29 @@ class Objective:
         is_collinear = self.stats.root is not None and not self.stats.independent
         return is_collinear and bool(np.any(self.stats.rounding)) and not self.penalty.l1.any()
 
-    def at(self, theta: np.ndarray) -> State:
+    def at(self, theta: np.ndarray) -> Iterate:
         """Evaluate a point: from the stats for squared loss, or else in one pass."""
         if self.system is not None and self.delta == math.inf:
             A, b = self.system
             residual = A.dot(theta) - b
-            return State(
+            return Iterate(
                 theta, residual.dot(residual) / 2 + self._penalty_value(theta), residual.dot(A)
             )
         return self.in_one_pass(theta, [self.delta])[0][0]
 
-    def at_thresholds(self, theta: np.ndarray, deltas: list[float]) -> list[State]:
+    def at_thresholds(self, theta: np.ndarray, deltas: list[float]) -> list[Iterate]:
         """Evaluate a point under each of Huber's thresholds."""
         return [self.at(theta)] if deltas == [self.delta] else self.in_one_pass(theta, deltas)[0]
 
     def in_one_pass(
         self, theta: np.ndarray, deltas: list[float], *others: Task
-    ) -> tuple[list[State], list[Any]]:
+    ) -> tuple[list[Iterate], list[Any]]:
         """`at_thresholds`, and the results of `others`, from the same pass over the rows."""
         tasks = [*(self._totals(theta, delta, 1.0) for delta in deltas), *others]
         results = self.rows.reduce(partial(_run_each, tasks), _add_each)
         penalty = self._penalty_value(theta)
         states = [
-            State(theta, t.loss + penalty, t.gradient, t.mean_squared_gradient, t.mean_curvature)
+            Iterate(theta, t.loss + penalty, t.gradient, t.mean_squared_gradient, t.mean_curvature)
             for t in results[: len(deltas)]
         ]
         return states, results[len(deltas) :]
@@ -138,13 +138,13 @@ class Objective:
         top = eigsh(hessian, 1, v0=start, ncv=min(size, 8), tol=accuracy, return_eigenvectors=False)
         return max(float(top[0] - 1), EPSILON) * lift
 
-    def subgradient(self, state: State) -> np.ndarray:
+    def subgradient(self, state: Iterate) -> np.ndarray:
         """The smallest subgradient of the whole cost."""
         if not self.penalised:
             return state.gradient
         return least_subgradient(state.theta, state.gradient, self.penalty)
 
-    def gradient_norm(self, state: State) -> float:
+    def gradient_norm(self, state: Iterate) -> float:
         """The largest entry of the least subgradient, with columns and target standardised."""
         offset, inverse, size, rounding = self._standardised
         gradient = self.subgradient(state)
@@ -156,11 +156,11 @@ class Objective:
         scale = max(min(size, self.delta), 1e-6 * size * self.adaptive)
         return max(largest - rounding, 0.0) / scale
 
-    def threshold_drift(self, state: State) -> float:
+    def threshold_drift(self, state: Iterate) -> float:
         """The relative change that the residuals call for in an adaptive threshold."""
         return abs(self.proposed_threshold(state) / self.delta - 1) if self.adaptive else 0.0
 
-    def proposed_threshold(self, state: State) -> float:
+    def proposed_threshold(self, state: Iterate) -> float:
         _, _, size, rounding = self._standardised
         return max(next_threshold(state.mean_squared_gradient), 1e-10 * size, 1e3 * rounding)
 

@@ -24,7 +24,7 @@ class Intervals(NamedTuple):
     weights: np.ndarray
 
 
-class Shape(NamedTuple):
+class HuberShape(NamedTuple):
     """A distance costs `scale` times Huber's function with the threshold `delta`."""
 
     scale: float
@@ -43,11 +43,11 @@ class IntervalLoss(Loss):
         return self.squared or self.smoothing > 0
 
     @property
-    def shape(self) -> Shape:
+    def shape(self) -> HuberShape:
         if self.squared:
-            return Shape(2.0, math.inf)
+            return HuberShape(2.0, math.inf)
         width = self.smoothing or 1e-150  # the kink itself, to within rounding
-        return Shape(1 / width, width)
+        return HuberShape(1 / width, width)
 
     def smoothed(self, width: float) -> Self:
         return replace(self, smoothing=width)

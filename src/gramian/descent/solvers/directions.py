@@ -9,7 +9,7 @@ import numpy as np
 
 from gramian.data.block import Block
 from gramian.descent.datafit import Datafit
-from gramian.descent.design.cholesky import Cholesky
+from gramian.descent.design.cholesky import StackedCholesky
 from gramian.descent.hessian import gram_count
 from gramian.descent.losses.base import Outputs
 from gramian.descent.penalties import Quadratic
@@ -113,9 +113,9 @@ class Directions:
         block = datafit.blocks
         # On few values, finding the rows that have changed takes longer than summing them all.
         self._exact = isinstance(block, Block) and block.n_values * datafit.coef.size < 1e6
-        self._factor: Cholesky | None = None
+        self._factor: StackedCholesky | None = None
         self._factored = np.empty(0, int)  # the problems that the factor covers
-        self._blocks: Cholesky | None = None
+        self._blocks: StackedCholesky | None = None
         self._products = 0  # since the blocks were factored
 
     def expect_ill_conditioning(self) -> None:

@@ -13,7 +13,7 @@ from gramian.runtime.raw import prefetch
 Array = np.ndarray
 
 
-class Plan(NamedTuple):
+class EpochPlan(NamedTuple):
     """What every step of an epoch shares."""
 
     rate: float

@@ -14,11 +14,11 @@ import numpy as np
 
 from gramian.data.access import aligned
 from gramian.data.block import VALUES_PER_CALL, Block
-from gramian.descent.least_squares.objective import Objective, State, Task
+from gramian.descent.least_squares.objective import Iterate, Objective, Task
 from gramian.descent.least_squares.scaling import Scaling
 from gramian.descent.penalties import Penalty
 from gramian.descent.solvers.epoch_order import run_length, shuffled, visits_to
-from gramian.descent.solvers.epoch_steps import Plan, take_steps
+from gramian.descent.solvers.epoch_steps import EpochPlan, take_steps
 from gramian.runtime.threads import parallel_map, thread_count
 
 Array = np.ndarray
@@ -37,10 +37,10 @@ class Epochs:
     random: np.random.Generator
     scheduled: bool
     _kept: dict[int, tuple[Array, Array]] = field(default_factory=dict)
-    _last: tuple[State, float] = field(init=False)
+    _last: tuple[Iterate, float] = field(init=False)
     _ahead: tuple[Array, Array] | None = None  # where an epoch that is already run starts and ends
 
-    def run(self, state: State, rate: float) -> Array:
+    def run(self, state: Iterate, rate: float) -> Array:
         self._last = state, rate
         if self._ahead is not None and self._ahead[0] is state.theta:
             moved = self._ahead[1]
@@ -48,7 +48,7 @@ class Epochs:
             moved = self.objective.rows.reduce(self._task(state.theta, state, rate), operator.add)
         return moved[:-1] / moved[-1]
 
-    def at_thresholds(self, theta: Array, deltas: list[float]) -> list[State]:
+    def at_thresholds(self, theta: Array, deltas: list[float]) -> list[Iterate]:
         """Evaluate the point that the last epoch led to, as `Objective` does."""
         if isinstance(self.objective.rows, Block) or self.objective.system is not None:
             return self.objective.at_thresholds(theta, deltas)
@@ -56,10 +56,10 @@ class Epochs:
         self._ahead = theta, moved
         return states
 
-    def _task(self, start: Array, anchor: State, rate: float) -> Task:
+    def _task(self, start: Array, anchor: Iterate, rate: float) -> Task:
         objective = self.objective
         whole = isinstance(objective.rows, Block)
-        plan = Plan(
+        plan = EpochPlan(
             rate=float(rate),
             decay=0.0,
             batch_size=int(self.batch_size),
@@ -82,8 +82,8 @@ class _Epoch:
     scaling: Scaling
     penalty: Penalty
     start: Array
-    anchor: State
-    plan: Plan
+    anchor: Iterate
+    plan: EpochPlan
     scheduled: bool
     seed: int
     kept: dict[int, tuple[Array, Array]] | None
@@ -108,7 +108,7 @@ class _Epoch:
         with np.errstate(all="ignore"):  # the caller looks for divergence
             return np.append(np.mean(ends, axis=0), 1) * block.weight
 
-    def _plan_for(self, block: Block, visits: int) -> Plan:
+    def _plan_for(self, block: Block, visits: int) -> EpochPlan:
         plan = self.plan._replace(batch_size=min(self.plan.batch_size, visits))
         if not (self.scheduled or block.is_sparse):
             return plan
@@ -118,7 +118,7 @@ class _Epoch:
         usual = rows_per_sweep * (8 if self.scheduled else 1 / 64)
         return plan._replace(sync_every=int(min(usual, longest, visits / 16)))
 
-    def _walk(self, block: Block, plan: Plan, weights: Array, order: Array) -> Array:
+    def _walk(self, block: Block, plan: EpochPlan, weights: Array, order: Array) -> Array:
         plan = plan._replace(decay=self.scheduled * plan.rate / len(order))
         drift = self.anchor.gradient if plan.reduced else np.zeros(len(self.start))
         shared = (

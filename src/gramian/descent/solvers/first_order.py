@@ -10,14 +10,14 @@ from functools import partial
 import numpy as np
 
 from gramian.data.block import Block
-from gramian.descent.least_squares.objective import Objective, State
+from gramian.descent.least_squares.objective import Iterate, Objective
 from gramian.descent.least_squares.scaling import Scaling
 from gramian.descent.penalties import penalised_step
 from gramian.descent.solvers.epoch_order import row_curvatures
 from gramian.descent.solvers.epochs import Epochs
 from gramian.runtime.errors import InputError
 
-Move = Callable[[State, float], np.ndarray]
+Move = Callable[[Iterate, float], np.ndarray]
 
 # With the stats at hand, a problem that this many steps leave unsolved is worth preconditioning.
 _PLAIN_STEPS = 60
@@ -47,7 +47,7 @@ class DivergenceError(InputError):
         self.stable_rate = stable_rate
 
 
-def gradient_step(objective: Objective, state: State, rate: float) -> np.ndarray:
+def gradient_step(objective: Objective, state: Iterate, rate: float) -> np.ndarray:
     """The textbook update of all coefficients at once."""
     theta = state.theta.copy()
     penalised_step(theta, theta, state.gradient, rate, objective.penalty)
@@ -55,8 +55,8 @@ def gradient_step(objective: Objective, state: State, rate: float) -> np.ndarray
 
 
 def fixed_rate(
-    objective: Objective, state: State, rate: float, epochs: Epochs | None
-) -> Iterator[State]:
+    objective: Objective, state: Iterate, rate: float, epochs: Epochs | None
+) -> Iterator[Iterate]:
     """Take batch steps, or `epochs`, at the user's rate."""
     # A rough estimate clears most rates; only one near the limit needs it exactly.
     unsafe = epochs is None and all(
@@ -80,7 +80,7 @@ def fixed_rate(
         yield state
 
 
-def conjugate_gradient(objective: Objective, state: State, aim: float) -> Iterator[State]:
+def conjugate_gradient(objective: Objective, state: Iterate, aim: float) -> Iterator[Iterate]:
     """Hestenes and Stiefel's method for a quadratic cost, until the gradient's norm is `aim`."""
     summed = objective.system is not None
     if summed and not objective.stats.independent:
@@ -105,7 +105,7 @@ def conjugate_gradient(objective: Objective, state: State, aim: float) -> Iterat
         length = gradient.dot(gradient)
         direction = gradient + length / previous * direction
         if length > aim * aim:
-            yield State(theta, cost, gradient)
+            yield Iterate(theta, cost, gradient)
     # Cost and gradient were carried along by recurrence, so end on measured ones.
     state = objective.at(theta)
     if summed and not (objective.stats.independent and objective.gradient_norm(state) <= 10 * aim):
@@ -139,7 +139,7 @@ def _epoch_move(epochs: Epochs) -> Move:
     return lambda state, pace: epochs.run(state, pace / curvature)
 
 
-def accelerated(objective: Objective, state: State, epochs: Epochs | None) -> Iterator[State]:
+def accelerated(objective: Objective, state: Iterate, epochs: Epochs | None) -> Iterator[Iterate]:
     """Take batch steps, or `epochs`, with Nesterov's momentum. Undo any that raises the cost."""
     move = _batch_move(objective) if epochs is None else _epoch_move(epochs)
     landed = state.theta
@@ -173,7 +173,7 @@ def accelerated(objective: Objective, state: State, epochs: Epochs | None) -> It
         yield state
 
 
-def _change(objective: Objective, old: State, new: State) -> tuple[float, float]:
+def _change(objective: Objective, old: Iterate, new: Iterate) -> tuple[float, float]:
     """The change in cost, and the change that the old gradient promised."""
     step = new.theta - old.theta
     penalty = objective.penalty
@@ -184,7 +184,7 @@ def _change(objective: Objective, old: State, new: State) -> tuple[float, float]
     return float(rise), min(float((objective.subgradient(old) * step).sum()), 0.0)
 
 
-def _thresholds(objective: Objective, state: State) -> list[float]:
+def _thresholds(objective: Objective, state: Iterate) -> list[float]:
     """Huber's threshold, then its next value if it is less settled than the coefficients are."""
     if not objective.adaptive or objective.threshold_drift(state) <= objective.gradient_norm(state):
         return [objective.delta]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import check_random_state
 
-from gramian.descent.least_squares.objective import Objective, State
+from gramian.descent.least_squares.objective import Iterate, Objective
 from gramian.descent.least_squares.statistics import SufficientStats
 from gramian.descent.solvers import first_order
 from gramian.descent.solvers.epochs import Epochs
@@ -43,9 +43,9 @@ class Descent(NamedTuple):
 
     objective: Objective
     stats: SufficientStats
-    state: State
+    state: Iterate
     costs: list[float]
-    path: list[State]
+    path: list[Iterate]
     gradient_norm: float
     converged: bool
     exhausted: bool
@@ -108,11 +108,11 @@ def descend(
     return Descent(objective, objective.stats, state, costs, path, norm, converged, exhausted)
 
 
-def _distance_from_rest(objective: Objective, state: State) -> float:
+def _distance_from_rest(objective: Objective, state: Iterate) -> float:
     return max(objective.gradient_norm(state), objective.threshold_drift(state))
 
 
-def _steps(objective: Objective, state: State, options: DescentOptions) -> Iterator[State]:
+def _steps(objective: Objective, state: Iterate, options: DescentOptions) -> Iterator[Iterate]:
     epochs = None
     if options.method != "batch":
         # The count of rows makes each call of partial_fit shuffle afresh.

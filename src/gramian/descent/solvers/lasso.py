@@ -7,7 +7,7 @@ All vectors have shape (n_outputs, n_features + 1), but `l1`, which the outputs 
 
 import numpy as np
 
-from gramian.descent.design.cholesky import Cholesky
+from gramian.descent.design.cholesky import StackedCholesky
 from gramian.descent.penalties import soft_threshold
 from gramian.descent.solvers.options import LinearMap
 from gramian.runtime.jit import jit
@@ -72,7 +72,9 @@ def _solve_on_support(hessian: Array, l1: Array, point: Array, slope: Array) -> 
         rows = hessian[support]
         signed_slope = (slope + l1 * np.sign(point))[support]
         among = np.ascontiguousarray(rows[None, :, support])
-        step = Cholesky(among, np.arange(1), len(support), np.zeros((1, 1))).solve(-signed_slope)
+        step = StackedCholesky(among, np.arange(1), len(support), np.zeros((1, 1))).solve(
+            -signed_slope
+        )
         crosses = (step * point[support] < 0) & (l1[support] > 0)
         reach = np.where(crosses, -point[support] / np.where(crosses, step, 1), np.inf)
         length = min(reach.min(initial=np.inf), 1.0)

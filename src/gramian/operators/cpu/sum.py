@@ -12,7 +12,7 @@ from gramian.runtime.lanes import padded
 _ADDING_COST = 3  # adding up blocks in NumPy makes a value about this many times as slow
 
 
-class Term(NamedTuple):
+class Summand(NamedTuple):
     factor: float
     operator: Operator
 
@@ -20,11 +20,13 @@ class Term(NamedTuple):
 class SumOperator(Operator):
     """`sum(factor * operator)` over the terms, in the finest precision among them."""
 
-    def __init__(self, terms: list[Term]) -> None:
-        self.terms: list[Term] = []
+    def __init__(self, terms: list[Summand]) -> None:
+        self.terms: list[Summand] = []
         for factor, operator in terms:
-            inner = operator.terms if isinstance(operator, SumOperator) else [Term(1.0, operator)]
-            self.terms += [Term(factor * term.factor, term.operator) for term in inner]
+            inner = (
+                operator.terms if isinstance(operator, SumOperator) else [Summand(1.0, operator)]
+            )
+            self.terms += [Summand(factor * term.factor, term.operator) for term in inner]
         operators = [term.operator for term in self.terms]
         self.shape = operators[0].shape
         self.symmetric = operators[0].symmetric
@@ -32,7 +34,7 @@ class SumOperator(Operator):
         self.cost = _ADDING_COST * sum(operator.cost for operator in operators)
 
     def with_rows(self, A: Rows) -> Operator:
-        return SumOperator([Term(factor, term.with_rows(A)) for factor, term in self.terms])
+        return SumOperator([Summand(factor, term.with_rows(A)) for factor, term in self.terms])
 
     def fill(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray, stride: int) -> None:
         sums = fill_view(out, len(rows), len(columns), stride)
@@ -74,11 +76,11 @@ class SumOperator(Operator):
 
     @cached_property
     def _in_float64(self) -> Operator:
-        return SumOperator([Term(factor, term.exact) for factor, term in self.terms])
+        return SumOperator([Summand(factor, term.exact) for factor, term in self.terms])
 
     @property
     def coarse(self) -> Operator:
-        return SumOperator([Term(factor, term.coarse) for factor, term in self.terms])
+        return SumOperator([Summand(factor, term.coarse) for factor, term in self.terms])
 
     def origin_values(self, sources: np.ndarray, coef: np.ndarray, edges: np.ndarray) -> Any:
         return sum(f * term.origin_values(sources, coef, edges) for f, term in self.terms)

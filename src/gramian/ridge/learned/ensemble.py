@@ -11,7 +11,7 @@ import numpy as np
 
 from gramian.ridge.learned.geometry import FAMILIES, learn_geometry
 from gramian.ridge.learned.machine import MOST_EXACT_ROWS, KernelMachine, fit_machine
-from gramian.ridge.learned.sample import Sample
+from gramian.ridge.learned.sample import LocatedRows
 from gramian.runtime import progress
 from gramian.runtime.threads import serial_blas, tracked_map
 from gramian.stats.blending import Link, fit_blending
@@ -58,7 +58,7 @@ def enough_splits(splits: list[Split], targets: np.ndarray, link: Link) -> list[
 
 
 def fit_ensemble(
-    sample: Sample,
+    sample: LocatedRows,
     heights: np.ndarray,
     splits: list[Split],
     link: Link,

@@ -15,7 +15,7 @@ from gramian.data.arrays import dense, slices
 from gramian.data.duplicates import row_hashes
 from gramian.ridge.learned.ensemble import enough_splits, fit_ensemble, fold_count
 from gramian.ridge.learned.machine import KernelMachine, Scorer
-from gramian.ridge.learned.sample import Sample
+from gramian.ridge.learned.sample import LocatedRows
 from gramian.ridge.learned.warps import initial_warps, locate
 from gramian.runtime import progress
 from gramian.runtime.checks import check_number
@@ -121,7 +121,7 @@ class _LearnedKernel(BaseEstimator):
         _, first, ids = np.unique(row_hashes(keys)[used], True, True)
         rows = used[first]
         self.knots_, heights = initial_warps(X[rows])
-        sample = Sample(
+        sample = LocatedRows(
             locate(X[rows], self.knots_),
             targets[rows],
             np.bincount(ids, weights[used]),
@@ -169,7 +169,7 @@ class _LearnedKernel(BaseEstimator):
 
 
 def _default_splits(
-    sample: Sample, labels: np.ndarray | None, link: Link, seed: int
+    sample: LocatedRows, labels: np.ndarray | None, link: Link, seed: int
 ) -> list[Split]:
     n_units = len(sample.weights if sample.groups is None else np.unique(sample.groups))
     if n_units < 2:

@@ -19,13 +19,13 @@ import scipy.linalg
 from gramian.kernels import Laplacian, Matern
 from gramian.kernels.standard import RadialKernel
 from gramian.ridge.learned.leave_out import distances, leave_out_gradient
-from gramian.ridge.learned.sample import Sample
+from gramian.ridge.learned.sample import LocatedRows
 from gramian.ridge.learned.screening import screen
 from gramian.ridge.learned.warps import SEGMENTS, rise_gradient, warp
 from gramian.runtime.threads import checkpoint
 
 
-class Family(NamedTuple):
+class KernelFamily(NamedTuple):
     """A kind of distance, and where its learning starts."""
 
     kernel: RadialKernel  # exp(-distance)
@@ -37,9 +37,9 @@ class Family(NamedTuple):
 
 FAMILIES = (
     # Along the axes, as a tree splits: it suits steps, categories and sums of separate effects.
-    Family(Laplacian(1.0), False, 1.0, 0.3, 0.003),
+    KernelFamily(Laplacian(1.0), False, 1.0, 0.3, 0.003),
     # In any direction: it suits smooth functions of combinations of the columns.
-    Family(Matern(0.5, 1.0), True, 0.5, 0.5, 0.01),
+    KernelFamily(Matern(0.5, 1.0), True, 0.5, 0.5, 0.01),
 )
 
 _BATCH_ROWS = 256
@@ -128,7 +128,11 @@ class _Parameter:
 
 
 def learn_geometry(
-    sample: Sample, heights: np.ndarray, family: Family, steps: int, random: np.random.Generator
+    sample: LocatedRows,
+    heights: np.ndarray,
+    family: KernelFamily,
+    steps: int,
+    random: np.random.Generator,
 ) -> Geometry:
     """Learn a kernel of `family` from distinct rows, starting from the warps `heights`."""
     n_rows = len(sample.weights)
@@ -196,7 +200,7 @@ def learn_geometry(
     return replace(current(), columns=start.columns)
 
 
-def _first_geometry(pool: Sample, heights: np.ndarray, family: Family) -> Geometry:
+def _first_geometry(pool: LocatedRows, heights: np.ndarray, family: KernelFamily) -> Geometry:
     relevance = screen(pool, heights)
     columns = np.sort(np.argsort(-relevance, kind="stable")[:_MOST_COLUMNS])
     heights = (heights * relevance[:, None] ** family.screening_power)[columns]
@@ -212,8 +216,8 @@ def _first_geometry(pool: Sample, heights: np.ndarray, family: Family) -> Geomet
 
 
 def _draw_batch(
-    pool: Sample, geometry: Geometry, random: np.random.Generator, *, local: bool
-) -> Sample:
+    pool: LocatedRows, geometry: Geometry, random: np.random.Generator, *, local: bool
+) -> LocatedRows:
     n_rows = len(pool.weights)
     if n_rows <= _BATCH_ROWS:
         return pool

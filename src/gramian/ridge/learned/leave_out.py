@@ -13,7 +13,7 @@ from scipy.linalg import lapack
 from gramian.kernels.compiled.formula import MANHATTAN
 from gramian.kernels.standard import Metric, RadialKernel
 from gramian.operators.dispatch import kernel_operator
-from gramian.ridge.learned.sample import Sample
+from gramian.ridge.learned.sample import LocatedRows
 from gramian.runtime.jit import jit
 
 _FARTHEST = 20  # exp(-20) is 0 beside 1 in float32, and products of it are not yet denormal
@@ -38,7 +38,7 @@ def distances(kernel: RadialKernel, A: np.ndarray, B: np.ndarray | None = None) 
 def leave_out_gradient(
     kernel: RadialKernel,
     points: np.ndarray,
-    batch: Sample,
+    batch: LocatedRows,
     noise: np.ndarray,
     limits: tuple[np.ndarray, np.ndarray],
 ) -> Gradient:

@@ -10,7 +10,7 @@ from gramian.kernels import Kernel
 from gramian.operators.dispatch import kernel_operator
 from gramian.operators.expansion import Expansion
 from gramian.ridge.learned.geometry import Geometry
-from gramian.ridge.learned.sample import Sample
+from gramian.ridge.learned.sample import LocatedRows
 from gramian.ridge.nystrom.ridge import LowRankRidge
 from gramian.ridge.symmetric import Cholesky, SymmetricMatrix
 
@@ -68,7 +68,11 @@ class Scorer:
 
 
 def fit_machine(
-    sample: Sample, geometry: Geometry, logistic: bool, threads: int, start: Scorer | None = None
+    sample: LocatedRows,
+    geometry: Geometry,
+    logistic: bool,
+    threads: int,
+    start: Scorer | None = None,
 ) -> KernelMachine:
     """Fit the coefficients of distinct rows, which are in random order.
 

@@ -7,7 +7,7 @@ import numpy as np
 from gramian.data.duplicates import row_hashes
 
 
-class Sample(NamedTuple):
+class LocatedRows(NamedTuple):
     """Training rows, with each value replaced by its position among its column's knots.
 
     `targets` has shape (rows, outputs): a standardised number, the indicator of the second of two
@@ -19,16 +19,16 @@ class Sample(NamedTuple):
     weights: np.ndarray
     groups: np.ndarray | None
 
-    def take(self, rows: np.ndarray) -> "Sample":
+    def take(self, rows: np.ndarray) -> "LocatedRows":
         """Return the rows at these indices."""
         groups = None if self.groups is None else self.groups[rows]
-        return Sample(self.positions[rows], self.targets[rows], self.weights[rows], groups)
+        return LocatedRows(self.positions[rows], self.targets[rows], self.weights[rows], groups)
 
-    def narrowed(self, columns: np.ndarray) -> "Sample":
+    def narrowed(self, columns: np.ndarray) -> "LocatedRows":
         """Return these columns of all rows."""
         return self._replace(positions=self.positions.take(columns, axis=1))
 
-    def merged(self) -> tuple["Sample", np.ndarray]:
+    def merged(self) -> tuple["LocatedRows", np.ndarray]:
         """Merge rows with equal values into one, with their total weight and mean target.
 
         That changes no fit, and a row that is left out can no longer be predicted by its copy.

@@ -5,14 +5,14 @@ Among hundreds of useless columns all distances look alike, and a gradient has n
 
 import numpy as np
 
-from gramian.ridge.learned.sample import Sample
+from gramian.ridge.learned.sample import LocatedRows
 from gramian.ridge.learned.warps import warp
 
 _CURVE_SHARE = 0.5  # a parabola's evidence, beside a straight line's
 _ROWS_A_COLUMN = 10  # with this many rows for each column, no column starts far behind
 
 
-def screen(sample: Sample, heights: np.ndarray) -> np.ndarray:
+def screen(sample: LocatedRows, heights: np.ndarray) -> np.ndarray:
     """Return a positive relevance for each column, of which only the ratios mean anything.
 
     It is the chi-squared of a parabola in the warped column, less what chance gives, on top of a

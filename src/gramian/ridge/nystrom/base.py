@@ -25,8 +25,8 @@ from gramian.operators.budget import MemoryBudget
 from gramian.operators.expansion import Expansion
 from gramian.ridge.nystrom.directions import HESSIAN_ROWS
 from gramian.ridge.nystrom.landmarks import basis_of, choose_landmarks
-from gramian.ridge.nystrom.problem import LowRankProblem, Training
-from gramian.ridge.nystrom.survey import Sample, Survey, float_rows, survey
+from gramian.ridge.nystrom.problem import LowRankProblem, TrainingRows
+from gramian.ridge.nystrom.survey import RowSummary, Sample, float_rows, survey
 from gramian.runtime import progress
 from gramian.runtime.checks import check_choice, check_number
 from gramian.runtime.paths import Axis, PathEstimator
@@ -67,7 +67,7 @@ class Task(NamedTuple):
     """
 
     blocks: Blocks
-    survey: Survey
+    survey: RowSummary
     sample: Sample
     totals: Array
     loss: Loss
@@ -77,7 +77,7 @@ class Task(NamedTuple):
     frequencies: Array = np.ones(1)
 
 
-class SharedRows(NamedTuple):
+class SearchRows(NamedTuple):
     """What all paths of a search have in common. With one seed, they draw the same landmarks."""
 
     X: Rows
@@ -139,17 +139,17 @@ class BaseNystrom(PathEstimator, BaseEstimator):
             warnings.warn(trouble, ConvergenceWarning, stacklevel=2)
         return self
 
-    def share_data(self, X: Any, y: Any, memory_share: float) -> SharedRows:
+    def share_data(self, X: Any, y: Any, memory_share: float) -> SearchRows:
         """Check the rows once, for all paths of a search; see `PathEstimator`."""
         self._check_parameters()
         reader = copy.copy(self)
         X, y = validate_data(reader, X, y, accept_sparse="csr", dtype=(np.float64, np.float32))
         budget = MemoryBudget(memory_share * self.cache_size * _MEGABYTE)
         names = getattr(reader, "feature_names_in_", None)
-        return SharedRows(X, y, names, self._draw_seed(), budget)
+        return SearchRows(X, y, names, self._draw_seed(), budget)
 
     def start_path(
-        self, data: SharedRows, train: Array, sample_weight: Array | None, threads: int
+        self, data: SearchRows, train: Array, sample_weight: Array | None, threads: int
     ) -> "NystromPath":
         """Begin warm-started fits along C, on one set of landmarks; see `PathEstimator`."""
         self._check_parameters()
@@ -200,7 +200,7 @@ class BaseNystrom(PathEstimator, BaseEstimator):
     def _draw_seed(self) -> int:
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
-    def _survey(self, blocks: Blocks, seed: int, *, by_class: bool) -> Survey:
+    def _survey(self, blocks: Blocks, seed: int, *, by_class: bool) -> RowSummary:
         size = max(_LEAST_SAMPLE, HESSIAN_ROWS * min(self.n_landmarks, MAX_LANDMARKS))
         found = survey(blocks, size, seed, by_class=by_class)
         if min(self.n_landmarks, len(found.sample.lots)) > MAX_LANDMARKS:
@@ -275,7 +275,7 @@ class NystromPath:
         stand_in = Block.checked(
             sample.X, sample.targets, sample.scaled_weights(task.totals), threads
         )
-        training = Training(task.blocks, task.survey.rows, stand_in, task.unit)
+        training = TrainingRows(task.blocks, task.survey.rows, stand_in, task.unit)
         start = task.intercepts if estimator.fit_intercept else None
         self.problem = LowRankProblem(training, kernel, basis, task.loss, start, budget)
 

@@ -33,7 +33,7 @@ _FLOAT32_PIVOT = 1e-6  # landmarks that are more nearly dependent need float64
 
 
 @dataclass
-class Training:
+class TrainingRows:
     """The rows of a fit.
 
     Attributes
@@ -65,7 +65,7 @@ class LowRankProblem:
 
     def __init__(
         self,
-        training: Training,
+        training: TrainingRows,
         kernel: Kernel,
         basis: Basis,
         loss: Loss,

@@ -12,7 +12,7 @@ from gramian.kernels import Kernel
 from gramian.operators.budget import MemoryBudget
 from gramian.ridge.nystrom.directions import HESSIAN_ROWS
 from gramian.ridge.nystrom.landmarks import basis_of
-from gramian.ridge.nystrom.problem import LowRankProblem, Training
+from gramian.ridge.nystrom.problem import LowRankProblem, TrainingRows
 from gramian.runtime.threads import serial_blas
 
 Array = np.ndarray
@@ -78,7 +78,7 @@ class LowRankRidge:
         rows = np.random.default_rng(0).permutation(np.flatnonzero(weights))
         rows = rows[: HESSIAN_ROWS * len(basis.factor)]
         scaled = weights[rows] * weights.sum() / weights[rows].sum()
-        training = Training(
+        training = TrainingRows(
             blocks=Block.checked(X, positions, weights, threads),
             n_rows=len(Y),
             sample=Block.checked(X[rows], positions[rows], scaled, threads),

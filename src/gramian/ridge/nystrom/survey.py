@@ -75,7 +75,7 @@ class Sample(NamedTuple):
         return self.weights * totals[self.labels] / own[self.labels]
 
 
-class Survey(NamedTuple):
+class RowSummary(NamedTuple):
     """What a fit must know before it chooses its kernel and landmarks."""
 
     rows: int
@@ -89,7 +89,7 @@ class Survey(NamedTuple):
         return sample
 
 
-def survey(blocks: Blocks, size: int, seed: int, *, by_class: bool) -> Survey:
+def survey(blocks: Blocks, size: int, seed: int, *, by_class: bool) -> RowSummary:
     """Read all rows, and keep about `size` of them. With `by_class`, `y` holds class positions."""
     found = blocks.reduce(partial(_survey_block, size, seed, by_class), partial(_merge, size))
     if not found.rows:
@@ -125,14 +125,14 @@ def _lots(X: Rows, seed: int) -> Array:
     return (mixed >> np.uint64(11)) / 2.0**53
 
 
-def _survey_block(size: int, seed: int, by_class: bool, block: Block) -> Survey:
+def _survey_block(size: int, seed: int, by_class: bool, block: Block) -> RowSummary:
     block.require_finite()
     weights = row_weights(block)
     values = Moments()
     for rows in _runs(block):
         checkpoint()
         values = values.merge(Moments.of(float_rows(block.X[rows]), weights[rows]))
-    found = Survey(len(weights), values, Moments.of(block.y[:, None], weights), [])
+    found = RowSummary(len(weights), values, Moments.of(block.y[:, None], weights), [])
     if not values.weight:
         return found
     labels = block.y.astype(np.int64) if by_class else np.zeros(len(weights), np.int64)
@@ -142,12 +142,14 @@ def _survey_block(size: int, seed: int, by_class: bool, block: Block) -> Survey:
     return found._replace(samples=[chosen._replace(X=float_rows(block.X[chosen.X]))])
 
 
-def _merge(size: int, first: Survey, second: Survey) -> Survey:
+def _merge(size: int, first: RowSummary, second: RowSummary) -> RowSummary:
     samples = first.samples + second.samples
     if sum(len(sample.lots) for sample in samples[1:]) > size:  # not for each small chunk
         samples = [_joined(samples, size)]
     values = first.values.merge(second.values)
-    return Survey(first.rows + second.rows, values, first.targets.merge(second.targets), samples)
+    return RowSummary(
+        first.rows + second.rows, values, first.targets.merge(second.targets), samples
+    )
 
 
 def _joined(samples: list[Sample], size: int) -> Sample:

@@ -10,7 +10,7 @@ from gramian.store.onnx import estimators
 from gramian.store.onnx.graph import Tensor, side_by_side
 
 
-class Answers(NamedTuple):
+class OutputNodes(NamedTuple):
     """Each row's value or the position of its class and, for classes, its probabilities."""
 
     predicted: Tensor
@@ -18,27 +18,27 @@ class Answers(NamedTuple):
 
 
 @singledispatch
-def answers(head: Head, estimator: Any, X: Tensor) -> Answers:
+def answers(head: Head, estimator: Any, X: Tensor) -> OutputNodes:
     """Return the answers for prepared rows."""
     raise NotImplementedError(type(head).__name__)
 
 
 @answers.register
-def _regression(head: RegressionHead, estimator: Any, X: Tensor) -> Answers:
+def _regression(head: RegressionHead, estimator: Any, X: Tensor) -> OutputNodes:
     values = head.target_mean + head.target_scale * estimators.scores(estimator, X)
-    return Answers(values.at_least(head.low).at_most(head.high).reshape(-1))
+    return OutputNodes(values.at_least(head.low).at_most(head.high).reshape(-1))
 
 
 @answers.register
-def _two_classes(head: TwoClassHead, estimator: Any, X: Tensor) -> Answers:
+def _two_classes(head: TwoClassHead, estimator: Any, X: Tensor) -> OutputNodes:
     slope, offset = head.calibration
     log_odds = slope * estimators.scores(estimator, X) + offset
     probabilities = 1 / (1 + side_by_side([log_odds, log_odds * -1]).op("Exp"))
-    return Answers((probabilities.take(1) >= head.threshold).as_int(), probabilities)
+    return OutputNodes((probabilities.take(1) >= head.threshold).as_int(), probabilities)
 
 
 @answers.register
-def _many_classes(head: ManyClassHead, estimator: Any, X: Tensor) -> Answers:
+def _many_classes(head: ManyClassHead, estimator: Any, X: Tensor) -> OutputNodes:
     classes = estimator.classes_
     if hasattr(estimator, "predict_proba"):
         raw = estimators.probabilities(estimator, X).at_least(np.finfo(float).tiny).op("Log")
@@ -47,4 +47,6 @@ def _many_classes(head: ManyClassHead, estimator: Any, X: Tensor) -> Answers:
     known = (head.power * raw + np.take(head.offsets, classes)).op("Softmax", axis=1)
     # A class that the training rows lacked keeps its column, at probability 0.
     probabilities = known @ np.eye(len(head.offsets))[classes]
-    return Answers((probabilities * (head.class_weights or 1)).argmax(keep=False), probabilities)
+    return OutputNodes(
+        (probabilities * (head.class_weights or 1)).argmax(keep=False), probabilities
+    )

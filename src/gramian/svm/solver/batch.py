@@ -17,7 +17,14 @@ from gramian.runtime.scratch import SCRATCH_BYTES, scratch
 from gramian.svm.solver import costs
 from gramian.svm.solver.decomposition import GOAL_MARGIN, Decomposition, largest_block
 from gramian.svm.solver.kkt import Extremes, compute_intercept, kkt_violation, rounding_error
-from gramian.svm.solver.problem import SOLVED, UNFINISHED, Problems, Settings, State, variables_of
+from gramian.svm.solver.problem import (
+    SOLVED,
+    UNFINISHED,
+    Problems,
+    SolverOptions,
+    State,
+    variables_of,
+)
 from gramian.svm.solver.smo import run_smo, update_gradient
 
 # The sweep computes rows of K one at a time, as SMO asks for them. That beats working sets for a
@@ -40,7 +47,7 @@ class _SweepLimits(NamedTuple):
     max_iter: int
 
 
-def solve(operator: Operator, problems: Problems, state: State, settings: Settings) -> None:
+def solve(operator: Operator, problems: Problems, state: State, settings: SolverOptions) -> None:
     """Move `state` to the optimum of each problem, or as near as it can get.
 
     Each problem is, as `problem.py` explains after Chang and Lin's LIBSVM paper,
@@ -82,7 +89,11 @@ def _too_coarse(operator: Operator, problems: Problems, state: State, tol: float
 
 
 def _sweep_easy_problems(
-    operator: Operator, problems: Problems, state: State, settings: Settings, tolerances: np.ndarray
+    operator: Operator,
+    problems: Problems,
+    state: State,
+    settings: SolverOptions,
+    tolerances: np.ndarray,
 ) -> None:
     sizes = problems.edges[1:] - problems.edges[:-1]
     itemsize = np.dtype(operator.dtype).itemsize

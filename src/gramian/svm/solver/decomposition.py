@@ -22,7 +22,7 @@ from gramian.svm.solver.problem import (
     SOLVED,
     STALLED,
     Problems,
-    Settings,
+    SolverOptions,
     State,
     Variables,
     variables_of,
@@ -87,7 +87,7 @@ class Decomposition:
     """
 
     def __init__(
-        self, operator: Operator, problems: Problems, state: State, k: int, settings: Settings
+        self, operator: Operator, problems: Problems, state: State, k: int, settings: SolverOptions
     ) -> None:
         span = slice(problems.edges[k], problems.edges[k + 1])
         self._operator = operator

@@ -20,7 +20,7 @@ from gramian.runtime.jit import jit
 SOLVED, UNFINISHED, MAX_ITER, STALLED, NO_MARGIN = range(5)
 
 
-class Settings(NamedTuple):
+class SolverOptions(NamedTuple):
     """How to solve, as opposed to what."""
 
     tol: float  # the KKT violation that may remain
@@ -41,7 +41,7 @@ class Problems(NamedTuple):
     # One entry for each problem:
     edges: np.ndarray  # where its variables begin; one more entry says where all end
     split: np.ndarray  # how many of them share the first sum
-    tol_scale: np.ndarray  # its tolerance is this multiple of `Settings.tol`
+    tol_scale: np.ndarray  # its tolerance is this multiple of `SolverOptions.tol`
     epsilon: float = 0.0
 
 

@@ -10,8 +10,8 @@ from gramian.runtime.options import option
 from gramian.tables.labels import label_key, listed, name_key
 from gramian.tables.sniffing.shape import (
     COMMENT,
+    BodyShape,
     Row,
-    Shape,
     are_units,
     filled,
     has_number,
@@ -27,7 +27,7 @@ from gramian.tables.typing.spelling import (
 _PHRASE_WORDS = 2.5
 
 
-def best_names(rows: Sequence[Row], shape: Shape, known: Collection[str]) -> int:
+def best_names(rows: Sequence[Row], shape: BodyShape, known: Collection[str]) -> int:
     """Return which of the `rows` above the data is the header, or `len(rows)` if none is."""
     keys = set(map(name_key, known))
 

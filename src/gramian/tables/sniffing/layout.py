@@ -7,8 +7,8 @@ from gramian.runtime.errors import InputError
 from gramian.tables.sniffing.header import best_names, is_header
 from gramian.tables.sniffing.shape import (
     COMMENT,
+    BodyShape,
     Row,
-    Shape,
     has_number,
 )
 
@@ -40,7 +40,7 @@ def find_layout(
     `aligned` says that spaces separate the cells, so that a title splits into many, and `quoted`
     that the rows start with a quote.
     """
-    shape = Shape.of(rows, aligned, quoted)
+    shape = BodyShape.of(rows, aligned, quoted)
     first = shape.first_data_row(rows)
     at = best_names(rows[:first], shape, known)
     is_comment = at < first and COMMENT.match(rows[at][0]) is not None

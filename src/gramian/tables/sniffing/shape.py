@@ -44,7 +44,7 @@ def usual_width(rows: Sequence[Row]) -> int:
 
 
 @dataclass(frozen=True)
-class Shape:
+class BodyShape:
     """What the last rows of a sample, the `body`, show of the table.
 
     `numeric` lists the columns of quantities, and `used` counts those that are not empty.
@@ -59,7 +59,7 @@ class Shape:
     is_one_row: bool
 
     @classmethod
-    def of(cls, rows: Sequence[Row], aligned: bool, quoted: bool) -> "Shape":
+    def of(cls, rows: Sequence[Row], aligned: bool, quoted: bool) -> "BodyShape":
         plain = [row for row in rows if not COMMENT.match(row[0])] or rows
         # Among a few rows, the last is likelier to be data than a title is.
         width = usual_width([*plain, plain[-1]] if len(plain) > 2 else plain)

@@ -23,9 +23,9 @@ from gramian.stats import metrics
 from gramian.stats.blending import Blending, fit_blending, indicators, link_for
 from gramian.workflow.recipes.base import Fitted, HeldOut, Job, scaled_target
 from gramian.workflow.recipes.members import (
-    Candidate,
     LearnedKernels,
     MemberFit,
+    MemberRecipe,
     PenalisedLinear,
     Prepared,
     TunedSVM,
@@ -42,7 +42,7 @@ _LEAST_SHARE = 0.03
 class Choices(NamedTuple):
     """All that the folds decided. `blending` is that of the `kept` candidates."""
 
-    kept: list[Candidate]
+    kept: list[MemberRecipe]
     blending: Blending
     members: tuple[Member, ...]
     svm: TunedSVM

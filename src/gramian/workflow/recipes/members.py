@@ -66,7 +66,7 @@ class MemberFit(NamedTuple):
     offset: float = 0.0
 
 
-class Candidate(ABC):
+class MemberRecipe(ABC):
     """A kind of model, with its settings chosen."""
 
     name: ClassVar[str]
@@ -84,7 +84,7 @@ class Candidate(ABC):
         return np.vstack(scores), None
 
 
-class LearnedKernels(Candidate):
+class LearnedKernels(MemberRecipe):
     name = "the learned kernels"
 
     @staticmethod
@@ -116,7 +116,7 @@ class LearnedKernels(Candidate):
 
 
 @dataclass
-class TunedSVM(Candidate):
+class TunedSVM(MemberRecipe):
     name = "the tuned SVM"
     tuning: Tuning
 
@@ -156,7 +156,7 @@ class TunedSVM(Candidate):
 
 
 @dataclass
-class PenalisedLinear(Candidate):
+class PenalisedLinear(MemberRecipe):
     name = "the linear model"
     estimator: Any
 

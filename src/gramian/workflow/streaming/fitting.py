@@ -26,7 +26,7 @@ from gramian.workflow.streaming.adding import RunningSums
 from gramian.workflow.streaming.scoring import score_classes, score_values
 from gramian.workflow.streaming.source import stage
 from gramian.workflow.streaming.split import Splitter
-from gramian.workflow.streaming.stream import Piece, Stream
+from gramian.workflow.streaming.stream import PlacedRows, Stream
 from gramian.workflow.streaming.survey import Survey
 from gramian.workflow.structure import retyped
 from gramian.workflow.training import with_intervals
@@ -70,7 +70,7 @@ def fit_streamed(survey: Survey, sample: Rows, data: DataSummary, settings: Sett
     squared_errors = []
     class_counts = np.zeros(len(sample.target.labels), np.int64)
 
-    def observed() -> Iterator[Piece]:
+    def observed() -> Iterator[PlacedRows]:
         for piece in stream:
             if not has_gaps:
                 for_all.partial_fit(piece.X)

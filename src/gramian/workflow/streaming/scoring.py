@@ -12,7 +12,7 @@ from gramian.workflow.assess import assess
 from gramian.workflow.baselines import Answers, guesses
 from gramian.workflow.results import Assessment, Mistake
 from gramian.workflow.rows import FOLDS
-from gramian.workflow.streaming.stream import Piece, Stream
+from gramian.workflow.streaming.stream import PlacedRows, Stream
 
 _MOST_SCORED_ROWS = 500_000
 _MOST_PROBABILITIES = 4_000_000
@@ -27,7 +27,7 @@ class Tested(NamedTuple):
 
 
 def score_values(
-    pieces: Iterable[Piece], stream: Stream, model: Model, sampled: Assessment
+    pieces: Iterable[PlacedRows], stream: Stream, model: Model, sampled: Assessment
 ) -> Tested:
     """Return `sampled` with the scores and the worst mistakes of all the held-out rows."""
     splitter = stream.splitter
@@ -62,7 +62,7 @@ def score_values(
 
 
 def score_classes(
-    pieces: Iterable[Piece], stream: Stream, model: Model, sampled: Assessment
+    pieces: Iterable[PlacedRows], stream: Stream, model: Model, sampled: Assessment
 ) -> Tested:
     """Return `sampled` with the scores of the held-out rows, or of as many as memory allows.
 
@@ -78,7 +78,7 @@ def score_classes(
         piece = whole.take(whole.tests & (random.random(len(whole.y)) < share))
         if len(piece.y):
             kept.append(piece._replace(X=model.scores(piece.X)))  # all that is needed of X
-    rows = Piece(*map(np.concatenate, zip(*kept, strict=True)))
+    rows = PlacedRows(*map(np.concatenate, zip(*kept, strict=True)))
     units = np.unique(rows.units, return_inverse=True)[1]
     sampling = intervals.Sampling(units, rows.periods if stream.splitter.time else None)
     trivial = sampled.baselines["trivial"]

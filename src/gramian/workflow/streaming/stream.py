@@ -17,7 +17,7 @@ from gramian.workflow.streaming.survey import Survey, target_of, with_target
 PIECE_CELLS = 2**19
 
 
-class Piece(NamedTuple):
+class PlacedRows(NamedTuple):
     """Some rows, with their places in the file and their `Sides`."""
 
     X: np.ndarray
@@ -28,8 +28,8 @@ class Piece(NamedTuple):
     tests: np.ndarray
     periods: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Piece":
-        return Piece(*(part[rows] for part in self))
+    def take(self, rows: np.ndarray) -> "PlacedRows":
+        return PlacedRows(*(part[rows] for part in self))
 
     def prepared(self, preprocessor: Preprocessor, training_only: bool) -> tuple[np.ndarray, ...]:
         rows = self.trains if training_only else slice(None)
@@ -45,7 +45,7 @@ class Stream:
     sample: Rows
     splitter: Splitter
 
-    def __iter__(self) -> Iterator[Piece]:
+    def __iter__(self) -> Iterator[PlacedRows]:
         schema, source = self.sample.schema, self.survey.source
         # Dropped columns are read as plain text, which does not do for the one that dates the rows.
         drop = tuple(name for name in source.options.drop if name != self.splitter.time)
@@ -60,7 +60,7 @@ class Stream:
                 y = self.sample.target.encode(target_of(table, self.settings))
                 whole = X, y, table.row_numbers, *self.splitter.sides(table, X)
                 parts = max(1, len(y) * width // PIECE_CELLS)
-                yield from map(Piece, *(np.array_split(part, parts) for part in whole))
+                yield from map(PlacedRows, *(np.array_split(part, parts) for part in whole))
         if count != self.survey.rows:
             raise InputError(f"{source.path} changed while it was being read.")
 
