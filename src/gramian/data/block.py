@@ -11,9 +11,9 @@ from scipy import sparse
 from sklearn.utils import assert_all_finite, check_array, check_consistent_length, column_or_1d
 
 from gramian.data.access import gather
+from gramian.data.weights import checked_weights
 from gramian.runtime.raw import read_only
 from gramian.runtime.threads import checkpoint, parallel_map, thread_count
-from gramian.runtime.weights import checked_weights
 
 Result = TypeVar("Result")
 

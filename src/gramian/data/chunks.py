@@ -11,8 +11,8 @@ from sklearn.utils import check_consistent_length
 
 from gramian.data.arrays import slices
 from gramian.data.block import FLOATS, VALUES_PER_CALL, Block, Result
+from gramian.data.weights import checked_weights
 from gramian.runtime.errors import InputError
-from gramian.runtime.weights import checked_weights
 
 
 class Blocks(Protocol):

@@ -10,9 +10,9 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from gramian.data.block import Block
 from gramian.data.chunks import Blocks, mapped
+from gramian.data.weights import NO_WEIGHT
 from gramian.runtime.errors import InputError
 from gramian.runtime.raw import read_only
-from gramian.runtime.weights import NO_WEIGHT
 
 Array = np.ndarray
 

@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gramian.data.arrays import dense, slices
+from gramian.data.weights import checked_weights
 from gramian.kernels.standard import RadialKernel
 from gramian.operators.dispatch import kernel_operator
 from gramian.operators.expansion import Expansion
@@ -21,7 +22,6 @@ from gramian.ridge.system import RidgeSystem
 from gramian.runtime.checks import check_choice, check_number
 from gramian.runtime.paths import Axis, PathEstimator
 from gramian.runtime.threads import checkpoint, serial_blas, thread_count
-from gramian.runtime.weights import checked_weights
 from gramian.svm import axes
 from gramian.svm.inputs import checked_rows
 

@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.model_selection import ParameterGrid
 
 from gramian.data.arrays import count
+from gramian.data.weights import checked_weights
 from gramian.runtime.paths import Axis
-from gramian.runtime.weights import checked_weights
 from gramian.search import pipelines
 from gramian.search.job import SearchJob
 from gramian.search.metadata import Params

@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from gramian.data.arrays import count
-from gramian.runtime.weights import checked_weights
+from gramian.data.weights import checked_weights
 
 Params = dict[str, Any]
 

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from sklearn.utils import get_tags
 
 from gramian.data.arrays import count
-from gramian.runtime.weights import checked_weights
+from gramian.data.weights import checked_weights
 from gramian.search import pipelines
 from gramian.search.job import SearchJob
 from gramian.stats.splitters import Split

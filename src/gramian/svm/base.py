@@ -17,6 +17,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from gramian.data.arrays import count, dense, take
+from gramian.data.weights import checked_weights
 from gramian.kernels import Linear
 from gramian.kernels.algebra import as_kernel
 from gramian.kernels.diagnosis import flaw_in
@@ -28,7 +29,6 @@ from gramian.runtime.checks import check_choice, check_number
 from gramian.runtime.paths import Axis, PathEstimator
 from gramian.runtime.scratch import SCRATCH_BYTES
 from gramian.runtime.threads import thread_count, tracked_map
-from gramian.runtime.weights import checked_weights
 from gramian.svm import axes, inputs
 from gramian.svm.formulations import Batch, DualSolution
 from gramian.svm.named_kernels import check_kernel_parameters, resolve_kernel

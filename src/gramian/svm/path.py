@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gramian.data.weights import checked_weights
 from gramian.operators.factory import OperatorFactory
-from gramian.runtime.weights import checked_weights
 from gramian.svm.one_vs_one import class_scores
 from gramian.svm.solutions import Solutions, TrainingData
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from gramian.data.block import Block
 from gramian.data.chunks import Blocks
+from gramian.data.weights import NO_WEIGHT
 from gramian.descent.least_squares.measure import measure_stats, typical_target
 from gramian.descent.least_squares.objective import Objective
 from gramian.descent.least_squares.scaling import Scaling
@@ -20,7 +21,6 @@ from gramian.descent.losses.huber import HUBER_WIDTH
 from gramian.descent.penalties import Penalty
 from gramian.descent.solvers.gradient_descent import Descent, DescentOptions, descend
 from gramian.runtime.errors import InputError
-from gramian.runtime.weights import NO_WEIGHT
 
 # Robbins and Monro's power: under 1, it lets a poor start be forgotten.
 _MEMORY = 0.75

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gramian.data.arrays import dense, slices
 from gramian.data.duplicates import row_hashes
+from gramian.data.weights import checked_weights
 from gramian.ridge.learned.ensemble import enough_splits, fit_ensemble, fold_count
 from gramian.ridge.learned.machine import KernelMachine, Scorer
 from gramian.ridge.learned.sample import LocatedRows
@@ -20,7 +21,6 @@ from gramian.ridge.learned.warps import initial_warps, locate
 from gramian.runtime import progress
 from gramian.runtime.checks import check_number
 from gramian.runtime.threads import serial_blas, thread_count
-from gramian.runtime.weights import checked_weights
 from gramian.stats.blending import Link, indicators, link_for
 from gramian.stats.splitters import Split, assign_folds
 from gramian.svm.inputs import checked_labels, checked_rows, checked_values

@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from gramian.data.arrays import Rows, canonical, slices
 from gramian.data.block import Block
 from gramian.data.chunks import Blocks, Chunks, as_blocks, is_dask, row_slices
+from gramian.data.weights import checked_weights
 from gramian.descent.base import check_columns
 from gramian.descent.losses.base import Loss
 from gramian.kernels import Kernel
@@ -31,7 +32,6 @@ from gramian.runtime import progress
 from gramian.runtime.checks import check_choice, check_number
 from gramian.runtime.paths import Axis, PathEstimator
 from gramian.runtime.threads import serial_blas, thread_count
-from gramian.runtime.weights import checked_weights
 from gramian.svm import axes
 from gramian.svm.inputs import checked_rows
 from gramian.svm.named_kernels import KERNEL_NAMES, check_kernel_parameters, resolve_kernel

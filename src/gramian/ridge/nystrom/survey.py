@@ -15,9 +15,9 @@ from gramian.data.arrays import Rows, compressed
 from gramian.data.block import Block
 from gramian.data.chunks import Blocks, row_slices
 from gramian.data.duplicates import row_hashes
+from gramian.data.weights import NO_WEIGHT
 from gramian.runtime.errors import InputError
 from gramian.runtime.threads import checkpoint
-from gramian.runtime.weights import NO_WEIGHT
 
 Array = np.ndarray
 
