@@ -39,6 +39,13 @@ def test_warps_interpolate_and_keep_the_order(seed, rows, unit):
     assert (np.diff(warped[np.argsort(X[:, 0]), 0]) > 0).all()
 
 
+def test_values_that_differ_by_rounding_are_warped_alike():
+    X = np.repeat([0.0, np.sin(np.pi), 0.3, 0.1 + 0.2, 1.0], 10)[:, None]
+    knots, heights = warps.initial_warps(X)
+    warped = warps.warp(warps.locate(X, knots), heights)[::10, 0]
+    np.testing.assert_allclose(warped[[0, 2]], warped[[1, 3]], atol=1e-12)
+
+
 def test_the_gradient_by_rises_is_that_of_the_warp():
     rng = np.random.default_rng(0)
     positions = rng.uniform(0, warps.SEGMENTS, (30, 2))

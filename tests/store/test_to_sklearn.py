@@ -69,7 +69,7 @@ def assert_handed_over(model, X):
         gramian.LinearSVR(),
         gramian.LogisticRegression(),
     ],
-    ids=str,
+    ids=lambda model: type(model).__name__,
 )
 @pytest.mark.filterwarnings("error::UserWarning")
 def test_the_twin_gives_the_same_answers(model, classes, container):

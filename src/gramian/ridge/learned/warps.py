@@ -12,6 +12,7 @@ from gramian.runtime.jit import jit
 SEGMENTS = 20
 # Knots lie at evenly spaced normal scores, so that the tails get their share, and at both ends.
 _KNOT_QUANTILES = np.r_[0, ndtr(np.linspace(-2.3, 2.3, SEGMENTS + 1)[1:-1]), 1]
+_ROUNDING = 16 * np.finfo(np.float64).eps
 _SOFT_LIMIT = 4  # standard deviations, which a z-score approaches but never reaches
 # The two values of a yes/no column lie as far apart as two typical values of a standardised one.
 _BINARY_STEP = np.sqrt(2)
@@ -22,7 +23,7 @@ def initial_warps(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     knots = np.empty((X.shape[1], SEGMENTS + 1))
     heights = np.empty_like(knots)
     for column, values in enumerate(X.T):
-        ordered = np.sort(values)
+        ordered = _without_rounding(np.sort(values))
         own = ordered[np.r_[True, ordered[1:] > ordered[:-1]]]
         if len(own) > SEGMENTS + 1:
             own = np.unique(ordered[np.rint(_KNOT_QUANTILES * (len(X) - 1)).astype(np.intp)])
@@ -30,6 +31,16 @@ def initial_warps(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         knots[column] = own[padded]
         heights[column] = _initial_heights(ordered, own)[padded]
     return knots, heights
+
+
+def _without_rounding(ordered: np.ndarray) -> np.ndarray:
+    """Make sorted values equal where they differ only by rounding, as 0.1 + 0.2 and 0.3 do.
+
+    Their ranks would otherwise put a cliff between them.
+    """
+    typical = np.abs(ordered[[len(ordered) // 10, -1 - len(ordered) // 10]]).max()
+    is_new = np.r_[True, np.diff(ordered) > _ROUNDING * np.maximum(np.abs(ordered[1:]), typical)]
+    return ordered[is_new][np.cumsum(is_new) - 1]
 
 
 def _initial_heights(ordered: np.ndarray, knots: np.ndarray) -> np.ndarray:
