@@ -166,7 +166,8 @@ def test_with_groups_it_does_not_learn_to_recognise_people():
     model = LearnedKernelRegressor(n_steps=20)
     blind = model.fit(X[known], y[known]).score(X[~known], y[~known])
     model.fit(X[known], y[known], groups=person[known])
-    assert model.score(X[~known], y[~known]) > max(blind + 0.1, 0.2)
+    # The dose explains a third of the variance.
+    assert model.score(X[~known], y[~known]) > max(blind + 0.2, 0.15)
     assert r2_score(y[known], model.held_out_scores_) < 0.5
 
 

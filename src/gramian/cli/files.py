@@ -36,12 +36,12 @@ class Files(NamedTuple):
             if path is None:
                 continue
             flag = "--output" if kind == "model" else f"--{kind}"
+            if (other := taken.setdefault(path.resolve(), flag)) != flag:
+                raise InputError(f"{flag} and {other} both name {path}; give each its own file.")
             if kind == "figures" and path.is_file():
                 raise InputError(f"{flag} {path} is a file; give a folder.")
             if kind != "figures" or not path.is_dir():
                 check_output(path, _KINDS[kind], inputs, flag)
-            if (other := taken.setdefault(path.resolve(), flag)) != flag:
-                raise InputError(f"{flag} and {other} both name {path}; give each its own file.")
 
     def write(self, result: "Result") -> None:
         """Write every output. A failure or an interruption leaves all the earlier ones."""

@@ -123,12 +123,12 @@ def average(shares: Sequence[Estimate]) -> Estimate:
     return Estimate(*(value.mean() + np.array([0, -below, above])).tolist())
 
 
-def clear_sign(differences: np.ndarray, sampling: Sampling) -> int:
-    """Return the sign of the mean of `differences`, or 0 if its interval holds zero."""
+def clear_sign(differences: np.ndarray, sampling: Sampling, stretch: float = 1) -> int:
+    """Return the sign of the mean difference, or 0 if `stretch` times its interval holds zero."""
     if np.count_nonzero(np.bincount(sampling.units, differences)) < _FEWEST_DIFFERENCES:
         return 0
     mean = differences.mean()
-    return int(np.sign(mean)) if abs(mean) > sampling.margin(differences) else 0
+    return int(np.sign(mean)) if abs(mean) > stretch * sampling.margin(differences) else 0
 
 
 def clearly_smaller(losses: np.ndarray, others: np.ndarray, sampling: Sampling) -> int:

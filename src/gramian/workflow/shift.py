@@ -18,6 +18,8 @@ _RISK_CHANGE = 0.1  # of the rarer outcome's share
 _BIAS = 0.2  # in the target's standard deviations: Cohen's small effect
 _FAIR_SLOPES = 0.7, 1.5
 _STANDARD_ERRORS = 3.5  # so that a hundred unchanged columns seldom raise a false alarm
+# The training rows were a sample too, so unchanged data varies about twice as much as new rows do.
+_BOTH_SAMPLES = 2**0.5
 _FEWEST_ROWS = 10
 _MOST_NAMED = 6
 
@@ -90,7 +92,7 @@ def about_calibration(model: Model, test: Assessment) -> Iterator[str]:
     target, outputs = model.target, test.predictions.outputs
     if model.head.task == "regression":
         bias = (outputs - test.actual).mean()
-        clear = intervals.clear_sign(outputs - test.actual, test.sampling)
+        clear = intervals.clear_sign(outputs - test.actual, test.sampling, _BOTH_SAMPLES)
         if clear and abs(bias) > _BIAS * test.actual.std():
             yield (
                 f"The predictions are too {'high' if bias > 0 else 'low'} here: they average "
@@ -101,7 +103,7 @@ def about_calibration(model: Model, test: Assessment) -> Iterator[str]:
     code = 1 if model.head.task == "two_classes" else int(np.abs(errors.mean(axis=0)).argmax())
     risk, observed = outputs[:, code].mean(), np.mean(test.actual == code)
     large = abs(risk - observed) > _RISK_CHANGE * min(observed, 1 - observed)
-    if large and intervals.clear_sign(errors[:, code], test.sampling):
+    if large and intervals.clear_sign(errors[:, code], test.sampling, _BOTH_SAMPLES):
         yield (
             f"The probabilities are not calibrated here: the mean risk of {target.in_words(code)} "
             f"is {100 * risk:.3g}%, against {100 * observed:.3g}% observed."

@@ -18,7 +18,7 @@ from gramian.model.preparation import preprocessor_for
 from gramian.ridge.learned.ensemble import enough_splits, fold_count
 from gramian.ridge.learned.machine import MOST_EXACT_ROWS
 from gramian.runtime.stages import step
-from gramian.runtime.threads import checkpoint
+from gramian.runtime.threads import checkpoint, default_threads, thread_count
 from gramian.stats import metrics
 from gramian.stats.blending import Blending, fit_blending, indicators, link_for
 from gramian.workflow.recipes.base import Fitted, HeldOut, Job, scaled_target
@@ -37,6 +37,7 @@ from gramian.workflow.results import Details, Member
 _USEFUL_GAIN = 0.25
 _CLEAR_GAIN = 2.0  # that the kernels must bring beyond the linear model, which is far simpler
 _LEAST_SHARE = 0.03
+_FEWEST_THREADED_ROWS = 400  # smaller fits are mostly Python, and threads only fight for the GIL
 
 
 class Choices(NamedTuple):
@@ -65,7 +66,8 @@ def fit(job: Job) -> Fitted:
 
     held_out = None
     finished: dict[str, MemberFit | None] = {}
-    with warnings.catch_warnings():
+    threads = 1 if len(rows) < _FEWEST_THREADED_ROWS else thread_count(None)
+    with warnings.catch_warnings(), default_threads(threads):
         # A member that stops short is judged by its held-out scores like any other.
         warnings.simplefilter("ignore", ConvergenceWarning)
         if job.like is None:

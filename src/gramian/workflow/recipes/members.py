@@ -33,7 +33,7 @@ _LINEAR_STEPS = 50  # on nearly dependent columns, an L1 penalty's last digits t
 _HURRIED_SECONDS = 3  # with less time than this, kernels are learned in few steps
 _HURRIED_STEPS = 8
 _PERIODS = 20  # dated rows are left out a period at a time while a kernel is learned
-_ROWS_A_COLUMN = 10  # with fewer, a linear model that drops columns is tried as well
+_ROWS_A_COLUMN = 5  # with fewer, a linear model that drops columns is tried as well
 _MOST_LINEAR_TUNING_ROWS = 20_000
 _MOST_SPARSE_CELLS = 20_000_000  # learned kernels need the rows dense
 
