@@ -17,7 +17,7 @@ _STEADY_UNITS = 2000
 _STEADY_EVENTS = 200
 # Cross-validation is repeated until about this many predictions are made.
 _PREDICTIONS = 1000
-_MOST_REPEATS = 5
+_MOST_REPEATS = 4
 _MOST_SITES = 10
 # Each row is also in the training rows of the other folds, which ties their errors together. Every
 # pair of rows then meets twice, which with no signal doubles the variance.
