@@ -26,7 +26,7 @@ def roc(test: Assessment) -> str:
     area = test.scores["roc_auc"]
     text = f"A positive row is ranked above a negative one {percent(area.value)} of the time"
     if area.low <= 0.5 <= area.high:
-        text += ", which is what guessing gives"
+        text += ", and these rows cannot tell that from the 50% of guessing"
     return text + "."
 
 
