@@ -72,9 +72,8 @@ def fit(job: Job) -> Fitted:
         warnings.simplefilter("ignore", ConvergenceWarning)
         if job.like is None:
             choices, scores, finished = _choose(data, targets)
-            tested = np.concatenate([split.test for split in splits])
             held_out = HeldOut(
-                rows.take(tested), head.link(scores if n_classes > 2 else scores[:, 0])
+                rows.take(data.tested), head.link(scores if n_classes > 2 else scores[:, 0])
             )
         else:
             choices = job.like.choices
@@ -94,7 +93,9 @@ def _choose(
     svm = TunedSVM.chosen(data)
     with step("fitting the linear model"):
         linear = PenalisedLinear.chosen(data)
-    candidates = [*[LearnedKernels()] * LearnedKernels.suit(data.X), svm, linear]
+    candidates: list[MemberRecipe] = [svm, linear]
+    if LearnedKernels.suit(data.X):
+        candidates.insert(0, LearnedKernels())
     finished = {}
     own_scores = []
     for candidate in candidates:
@@ -102,7 +103,7 @@ def _choose(
         scores, finished[candidate.name] = candidate.cross_fit(data)
         own_scores.append(scores)
     scores = np.array(own_scores)
-    tested = np.concatenate([split.test for split in data.splits])
+    tested = data.tested
 
     def blend(some: list[int]) -> Blending:
         blending = fit_blending(scores[some], targets[tested], link_for(data.n_classes))

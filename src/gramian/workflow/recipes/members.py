@@ -50,6 +50,11 @@ class Prepared(NamedTuple):
     def n_classes(self) -> int:
         return len(self.job.rows.target.labels)
 
+    @property
+    def tested(self) -> np.ndarray:
+        """The positions of each split's test rows in turn."""
+        return np.concatenate([split.test for split in self.splits])
+
     def thinned(self, size: int) -> list[Split]:
         """Return the splits with about `size` training rows each, at most."""
         rows = self.job.rows
@@ -106,8 +111,7 @@ class LearnedKernels(MemberRecipe):
 
     def cross_fit(self, data: Prepared) -> tuple[np.ndarray, MemberFit]:
         whole = self.fit(data, slice(None))
-        tested = np.concatenate([split.test for split in data.splits])
-        scores = whole.estimator.held_out_scores_[tested]
+        scores = whole.estimator.held_out_scores_[data.tested]
         if data.n_classes > 2:
             classes = whole.estimator.classes_
             logits = scores if len(classes) > 2 else scores * [0, 1]
@@ -136,8 +140,9 @@ class TunedSVM(MemberRecipe):
     def fit(self, data: Prepared, rows: np.ndarray | slice) -> MemberFit:
         X = data.X[rows]
         y = data.y[rows]
-        svm = new_svm(data.job.rows, max_iter=_STEPS_A_ROW * len(y), **self.tuning.best_params)
-        if len(data.y) > MOST_EXACT_ROWS:
+        if len(data.y) <= MOST_EXACT_ROWS:
+            svm = new_svm(data.job.rows, max_iter=_STEPS_A_ROW * len(y), **self.tuning.best_params)
+        else:
             kind = NystromSVC if data.n_classes else NystromSVR
             svm = kind(**self.tuning.best_params, random_state=data.job.settings.seed)
         # C multiplies a sum over rows, so fewer rows need a larger C for scores on the same scale.
